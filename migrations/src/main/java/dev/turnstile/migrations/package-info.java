@@ -1,0 +1,5 @@
+/** The database schema. */
+@NullMarked
+package dev.turnstile.migrations;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,151 @@
+-- The advisory key of a lock, as the Java library derives it. Needs a UTF8 database.
+create function turnstile.lock_key(script text, scope text, id text default '', name text default '')
+returns bigint
+language sql immutable parallel safe
+return ('x' || encode(substring(sha256(
+       convert_to('turnstile', 'UTF8') || '\x00'::bytea
+    || convert_to('lock', 'UTF8') || '\x00'::bytea
+    || convert_to(normalize(script, nfc), 'UTF8') || '\x00'::bytea
+    || convert_to(scope, 'UTF8') || '\x00'::bytea
+    || convert_to(normalize(coalesce(id, ''), nfc), 'UTF8') || '\x00'::bytea
+    || convert_to(normalize(coalesce(name, ''), nfc), 'UTF8')
+  ) for 8), 'hex'))::bit(64)::bigint;
+
+create table turnstile.property (
+  script text collate "C" not null,
+  scope  text collate "C" not null,
+  id     text collate "C" not null,
+  name   text collate "C" not null,
+  value  text not null,
+  primary key (script, scope, id, name)
+);
+
+-- Callers can write the counter table, so this keeps the sequence functions off other sequences.
+create domain turnstile.sequence_name as text check (value ~ '^turnstile\.sequence_[0-9a-f]{32}$');
+
+create table turnstile.counter (
+  script   text collate "C" not null,
+  scope    text collate "C" not null,
+  id       text collate "C" not null,
+  name     text collate "C" not null,
+  -- The highest number given out.
+  value    bigint not null,
+  -- Null for a gapless counter. Kept by name, so that it survives a dump and pg_upgrade.
+  sequence turnstile.sequence_name,
+  primary key (script, scope, id, name)
+) with (fillfactor = 70);
+
+-- Adds to a gapless counter in the caller's transaction and returns its new value: at least
+-- at_least, and first for a new counter. Null if the name is a sequence's or the sum overflows.
+-- The SET clause gives the caller's lock_timeout back on return.
+create function turnstile.counter_add(
+  script text, scope text, id text, name text,
+  first bigint, amount bigint, at_least bigint, wait_ms integer)
+returns bigint
+language plpgsql
+set lock_timeout = 0
+as $$
+declare
+  result bigint;
+  ignored text := pg_catalog.set_config('lock_timeout', wait_ms::text, true);
+begin
+  insert into turnstile.counter as c values (script, scope, id, name, first)
+  on conflict on constraint counter_pkey do update
+    set value = greatest(c.value + amount, at_least)
+    where c.sequence is null and c.value <= 9223372036854775807 - amount
+  returning c.value into result;
+  return result;
+end
+$$;
+
+-- The sequence functions run with their owner's rights, so that callers need no DDL right.
+
+-- Makes a sequence-backed counter whose highest number so far is last, unless the name is taken.
+create function turnstile.sequence_create(script text, scope text, id text, name text, last bigint)
+returns void
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp
+as $$
+declare
+  made text := 'turnstile.sequence_' || replace(gen_random_uuid()::text, '-', '');
+begin
+  insert into turnstile.counter values (script, scope, id, name, last, made) on conflict do nothing;
+  if found then
+    execute format('create sequence %s as bigint minvalue -1 cache 1', made);
+    perform setval(made::regclass, last);
+  end if;
+end
+$$;
+
+-- Draws an unbroken run of numbers, skipping to at_least if that is higher, and returns the last.
+-- Null if the name is a gapless counter's or the sum overflows.
+--
+-- nextval alone can repeat a number after a crash, since most calls write no log record. Writing
+-- the row makes every commit flush, and its lock keeps other draws out of the run.
+create function turnstile.sequence_draw(
+  script text, scope text, id text, name text, start bigint, amount bigint, at_least bigint)
+returns bigint
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp
+set lock_timeout = '30s'
+as $$
+#variable_conflict use_variable
+declare
+  backing regclass;
+  stored bigint;
+  drawn bigint;
+begin
+  if current_setting('synchronous_commit') not in ('on', 'remote_apply') then
+    perform set_config('synchronous_commit', 'on', true);
+  end if;
+  update turnstile.counter c set value = c.value + amount
+  where (c.script, c.scope, c.id, c.name) = (script, scope, id, name)
+    and c.sequence is not null and c.value <= 9223372036854775807 - amount
+  returning c.value, c.sequence::text::regclass into stored, backing;
+  if not found then
+    if exists (select from turnstile.counter c
+               where (c.script, c.scope, c.id, c.name) = (script, scope, id, name)
+                 and (c.sequence is null or c.value > 9223372036854775807 - amount)) then
+      return null;
+    end if;
+    perform turnstile.sequence_create(script, scope, id, name, start - 1);
+    return turnstile.sequence_draw(script, scope, id, name, start, amount, at_least);
+  end if;
+
+  drawn := case amount when 0 then pg_sequence_last_value(backing) else nextval(backing) end;
+  -- The row wins where a restore or logical replication has left the sequence behind.
+  if amount <> 1 or drawn < stored or drawn < at_least then
+    drawn := setval(backing, greatest(drawn + greatest(amount - 1, 0), stored, at_least));
+  end if;
+  if drawn <> stored then
+    update turnstile.counter c set value = drawn
+    where (c.script, c.scope, c.id, c.name) = (script, scope, id, name);
+  end if;
+  return drawn;
+end
+$$;
+
+create function turnstile.sequence_drop(script text, scope text, id text, name text)
+returns boolean
+language plpgsql security definer
+set search_path = pg_catalog, pg_temp
+set lock_timeout = '30s'
+as $$
+#variable_conflict use_variable
+declare
+  backing regclass;
+begin
+  delete from turnstile.counter c
+  where (c.script, c.scope, c.id, c.name) = (script, scope, id, name) and c.sequence is not null
+  returning c.sequence::text::regclass into backing;
+  if not found then
+    return false;
+  end if;
+  execute format('drop sequence %s', backing);
+  return true;
+end
+$$;
+
+revoke execute on function
+  turnstile.sequence_create, turnstile.sequence_draw, turnstile.sequence_drop
+from public;
