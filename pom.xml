@@ -101,6 +101,13 @@
       <version>1.0.1</version>
     </dependency>
     <dependency>
+      <!-- javac warns unless it can read the driver's annotations. -->
+      <groupId>org.checkerframework</groupId>
+      <artifactId>checker-qual</artifactId>
+      <version>3.55.1</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter</artifactId>
       <scope>test</scope>
@@ -191,13 +198,16 @@
           <name>!quick</name>
         </property>
       </activation>
+      <properties>
+        <!-- Passes -Werror to javac. -->
+        <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
+      </properties>
       <build>
         <plugins>
           <plugin>
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
               <compilerArgs>
-                <arg>-Werror</arg>
                 <!-- try: a Hold is often a resource that its block never mentions. -->
                 <arg>-Xlint:all,-try,-processing,-classfile,-path,-requires-automatic</arg>
                 <arg>-XDcompilePolicy=simple</arg>

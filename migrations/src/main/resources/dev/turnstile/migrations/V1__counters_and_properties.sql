@@ -20,6 +20,47 @@ create table turnstile.property (
   primary key (script, scope, id, name)
 );
 
+-- Stores each value under the name at its index, or deletes that name if the value is null.
+create function turnstile.property_write(
+  script text, scope text, id text, names text[], new_values text[], delete_others boolean)
+returns void
+language plpgsql
+set lock_timeout = '30s'
+as $$
+#variable_conflict use_variable
+declare
+  item record;
+begin
+  if delete_others then
+    delete from turnstile.property p
+    where (p.script, p.scope, p.id) = (script, scope, id)
+      and p.name not in (select unnest(names));
+  end if;
+  for item in select * from unnest(names, new_values) as t(name, value) loop
+    if item.value is null then
+      delete from turnstile.property p
+      where (p.script, p.scope, p.id, p.name) = (script, scope, id, item.name);
+    else
+      insert into turnstile.property values (script, scope, id, item.name, item.value)
+      on conflict on constraint property_pkey do update set value = excluded.value;
+    end if;
+  end loop;
+end
+$$;
+
+-- Reads a value and keeps other writers off its row until the transaction ends.
+create function turnstile.property_for_update(script text, scope text, id text, name text)
+returns text
+language plpgsql
+set lock_timeout = '30s'
+as $$
+#variable_conflict use_variable
+begin
+  return (select p.value from turnstile.property p
+          where (p.script, p.scope, p.id, p.name) = (script, scope, id, name) for update);
+end
+$$;
+
 -- Callers can write the counter table, so this keeps the sequence functions off other sequences.
 create domain turnstile.sequence_name as text check (value ~ '^turnstile\.sequence_[0-9a-f]{32}$');
 
@@ -45,16 +86,38 @@ returns bigint
 language plpgsql
 set lock_timeout = 0
 as $$
+#variable_conflict use_variable
 declare
   result bigint;
   ignored text := pg_catalog.set_config('lock_timeout', wait_ms::text, true);
 begin
-  insert into turnstile.counter as c values (script, scope, id, name, first)
-  on conflict on constraint counter_pkey do update
-    set value = greatest(c.value + amount, at_least)
-    where c.sequence is null and c.value <= 9223372036854775807 - amount
+  -- An update queues on the row, where view turnstile.locks can see it; an upsert would not.
+  update turnstile.counter c set value = greatest(c.value + amount, at_least)
+  where (c.script, c.scope, c.id, c.name) = (script, scope, id, name)
+    and c.sequence is null and c.value <= 9223372036854775807 - amount
   returning c.value into result;
+  if not found then
+    insert into turnstile.counter as c values (script, scope, id, name, first)
+    on conflict on constraint counter_pkey do update
+      set value = greatest(c.value + amount, at_least)
+      where c.sequence is null and c.value <= 9223372036854775807 - amount
+    returning c.value into result;
+  end if;
   return result;
+end
+$$;
+
+create function turnstile.counter_drop(script text, scope text, id text, name text, wait_ms integer)
+returns boolean
+language plpgsql
+set lock_timeout = 0
+as $$
+#variable_conflict use_variable
+begin
+  perform pg_catalog.set_config('lock_timeout', wait_ms::text, true);
+  delete from turnstile.counter c
+  where (c.script, c.scope, c.id, c.name) = (script, scope, id, name) and c.sequence is null;
+  return found;
 end
 $$;
 

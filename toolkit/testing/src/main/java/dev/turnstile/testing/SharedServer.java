@@ -7,7 +7,25 @@ import org.testcontainers.postgresql.PostgreSQLContainer;
 final class SharedServer {
   private static @Nullable String url;
 
+  private static @Nullable TestDatabase template;
+
   private SharedServer() {}
+
+  /** The name of a migrated database to copy, which is quicker than migrating again. */
+  static synchronized String migratedTemplate() {
+    if (template == null) {
+      template = TestDatabase.create(url());
+      if (existing() != null) {
+        Runtime.getRuntime().addShutdownHook(new Thread(template::close));
+      }
+    }
+    return template.name();
+  }
+
+  private static @Nullable String existing() {
+    String given = System.getenv("TURNSTILE_TEST_URL");
+    return given == null || given.isBlank() ? null : given;
+  }
 
   static synchronized String url() {
     if (url == null) {
@@ -17,8 +35,8 @@ final class SharedServer {
   }
 
   private static String choose() {
-    String existing = System.getenv("TURNSTILE_TEST_URL");
-    if (existing != null && !existing.isBlank()) {
+    String existing = existing();
+    if (existing != null) {
       return existing;
     }
     String image = System.getProperty("turnstile.test.container");

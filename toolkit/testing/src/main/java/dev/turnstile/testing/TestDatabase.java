@@ -31,31 +31,31 @@ public final class TestDatabase implements AutoCloseable {
   private final List<HikariDataSource> pools = new CopyOnWriteArrayList<>();
   private @Nullable DataSource dataSource;
 
-  private TestDatabase(String serverUrl) {
+  private TestDatabase(String serverUrl, String template) {
     this.serverUrl = serverUrl;
     this.url = serverUrl.replaceFirst("^(jdbc:postgresql://[^/?]*)[^?]*", "$1/" + name);
     if (!url.contains(name)) {
       throw new IllegalArgumentException(
           "The test server's URL must look like jdbc:postgresql://host:5432/database?user=name");
     }
-    run(serverUrl, "create database " + name + " template template0 encoding 'UTF8'");
+    run(serverUrl, "create database " + name + " template " + template + " encoding 'UTF8'");
   }
 
   /** A migrated database on the shared server; see {@link TurnstileExtension} for which that is. */
   public static TestDatabase create() {
-    return create(SharedServer.url());
+    return new TestDatabase(SharedServer.url(), SharedServer.migratedTemplate());
   }
 
   /** A migrated database on the server at this URL, whose role must be able to create one. */
   public static TestDatabase create(String serverUrl) {
-    TestDatabase database = new TestDatabase(serverUrl);
+    TestDatabase database = new TestDatabase(serverUrl, "template0");
     Migrations.migrate(unpooled(database.url));
     return database;
   }
 
   /** A database on the shared server, without schema {@code turnstile}. */
   public static TestDatabase createEmpty() {
-    return new TestDatabase(SharedServer.url());
+    return new TestDatabase(SharedServer.url(), "template0");
   }
 
   public String name() {

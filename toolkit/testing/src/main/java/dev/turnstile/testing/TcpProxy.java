@@ -1,0 +1,159 @@
+package dev.turnstile.testing;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Predicate;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+
+/** A network between clients and a server on loopback, which tests can slow, silence and cut. */
+public final class TcpProxy implements AutoCloseable {
+  private static final Pattern ADDRESS = Pattern.compile("//([^/:?]+)(?::(\\d+))?");
+
+  private final ServerSocket listener;
+  private final InetSocketAddress server;
+  private final String url;
+  private final Set<Socket> sockets = ConcurrentHashMap.newKeySet();
+  private final AtomicLong bytesSent = new AtomicLong();
+  private final AtomicReference<@Nullable String> lastWords = new AtomicReference<>();
+  private volatile boolean silent;
+  private volatile long delayNanos;
+
+  /** Stands in front of the host and port of this URL. */
+  public TcpProxy(String serverUrl) throws IOException {
+    Matcher address = ADDRESS.matcher(serverUrl);
+    if (!address.find()) {
+      throw new IllegalArgumentException("The URL has no host");
+    }
+    server =
+        new InetSocketAddress(
+            address.group(1), address.group(2) == null ? 5432 : Integer.parseInt(address.group(2)));
+    listener = new ServerSocket(0, 200, InetAddress.getLoopbackAddress());
+    url = address.replaceFirst("//127.0.0.1:" + listener.getLocalPort());
+    background(this::accept);
+  }
+
+  /** The server's URL, by way of this proxy. */
+  public String url() {
+    return url;
+  }
+
+  /** How much the clients have sent. */
+  public long bytesSent() {
+    return bytesSent.get();
+  }
+
+  /** Holds each message from a client back for this long, which adds that to a round trip. */
+  public void delay(Duration delay) {
+    delayNanos = delay.toNanos();
+  }
+
+  /** Swallows everything in both directions, and tells neither side that the other has closed. */
+  public void silence() {
+    silent = true;
+  }
+
+  /** Closes every connection, and ends a silence. */
+  public void cut() {
+    sockets.forEach(this::close);
+    silent = false;
+  }
+
+  /** Delivers the next message that holds this ASCII text, and cuts its connection at the reply. */
+  public void dropReplyTo(String text) {
+    lastWords.set(text);
+  }
+
+  @Override
+  public void close() throws IOException {
+    listener.close();
+    cut();
+  }
+
+  private void accept() {
+    while (!listener.isClosed()) {
+      Socket upstream = new Socket();
+      try {
+        Socket client = listener.accept();
+        sockets.addAll(List.of(client, upstream));
+        client.setTcpNoDelay(true);
+        upstream.setTcpNoDelay(true);
+        background(() -> connect(client, upstream));
+      } catch (IOException e) {
+        close(upstream);
+      }
+    }
+  }
+
+  private void connect(Socket client, Socket upstream) {
+    AtomicBoolean doomed = new AtomicBoolean();
+    try {
+      upstream.connect(server);
+    } catch (IOException refused) {
+      close(upstream);
+    }
+    background(() -> pump(upstream, client, message -> !doomed.get()));
+    pump(
+        client,
+        upstream,
+        message -> {
+          bytesSent.addAndGet(message.remaining());
+          String words = lastWords.get();
+          if (words != null && UTF_8.decode(message).toString().contains(words)) {
+            doomed.set(lastWords.compareAndSet(words, null));
+          }
+          LockSupport.parkNanos(delayNanos);
+          return true;
+        });
+  }
+
+  private void pump(Socket from, Socket to, Predicate<ByteBuffer> mayPass) {
+    byte[] buffer = new byte[1 << 16];
+    try {
+      for (int length;
+          (length = from.getInputStream().read(buffer)) >= 0
+              && mayPass.test(ByteBuffer.wrap(buffer, 0, length)); ) {
+        if (!silent) {
+          to.getOutputStream().write(buffer, 0, length);
+        }
+      }
+    } catch (IOException closed) {
+      // The same as the end of the stream.
+    }
+    if (!silent) {
+      close(from);
+      close(to);
+    }
+  }
+
+  private void close(Socket socket) {
+    sockets.remove(socket);
+    try {
+      socket.close();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static void background(Runnable task) {
+    Thread thread = new Thread(task, "tcp-proxy");
+    thread.setDaemon(true);
+    thread.start();
+  }
+}
