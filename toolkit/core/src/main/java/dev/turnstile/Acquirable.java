@@ -1,0 +1,33 @@
+package dev.turnstile;
+
+import static java.time.Duration.ofMillis;
+
+import java.time.Duration;
+import java.util.Optional;
+
+/** Something that a thread can wait for and then hold: a {@link Lock} or a semaphore's permit. */
+public interface Acquirable {
+  /**
+   * Waits in arrival order, and returns empty if the time runs out. Zero means one try. A thread
+   * that is already a holder gets a nested hold at once.
+   *
+   * @throws LockInterruptedException if the thread is interrupted; its flag stays set
+   * @throws LockLostException if the thread has a lost hold on it that it has not released
+   */
+  Optional<Hold> tryAcquire(Duration wait);
+
+  /**
+   * Like {@link #tryAcquire(Duration)}, but throws when the time runs out.
+   *
+   * @throws LockTimeoutException naming the holder, where it can be found promptly
+   */
+  Hold acquire(Duration wait);
+
+  default Optional<Hold> tryAcquire(long waitMillis) {
+    return tryAcquire(ofMillis(waitMillis));
+  }
+
+  default Hold acquire(long waitMillis) {
+    return acquire(ofMillis(waitMillis));
+  }
+}

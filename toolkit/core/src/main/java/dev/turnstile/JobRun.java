@@ -1,0 +1,23 @@
+package dev.turnstile;
+
+import org.jspecify.annotations.Nullable;
+
+/** An attempt that is under way. */
+public interface JobRun {
+  String period();
+
+  /** The hold on the job's lock, for its fencing token and to hear of its loss. Do not close it. */
+  Hold hold();
+
+  /** Commits one chunk of work, unless the lock has been lost. */
+  <T extends @Nullable Object, X extends Exception> T inTransaction(TransactionCallback<T, X> chunk)
+      throws X;
+
+  default <X extends Exception> void useTransaction(TransactionConsumer<X> chunk) throws X {
+    inTransaction(
+        transaction -> {
+          chunk.run(transaction);
+          return true;
+        });
+  }
+}

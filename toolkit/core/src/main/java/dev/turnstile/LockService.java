@@ -1,0 +1,94 @@
+package dev.turnstile;
+
+import java.util.List;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The locks and stored state of one script, shared by every process that uses the same database and
+ * script name. Make one for the application and share it among threads.
+ */
+public interface LockService extends AutoCloseable {
+  /** Starts a service on the application's {@code DataSource}, which must lead to the primary. */
+  static LockServiceBuilder builder(DataSource dataSource) {
+    return new LockServiceBuilder(dataSource);
+  }
+
+  /** The scope of the whole script. */
+  Scope script();
+
+  Scope document(String id);
+
+  Scope user(String id);
+
+  /** The lock with this name, which may belong to another script. */
+  Lock lock(LockName name);
+
+  /**
+   * Several locks of this service as one. They are taken in key order under one deadline, all or
+   * none, so callers that name them in different orders cannot deadlock.
+   */
+  Lock all(List<Lock> locks);
+
+  /** Prepares an {@link Execution} on the calling thread. */
+  Execution.Builder execution();
+
+  /** The scope of the current execution's document, or null if there is none. */
+  @Nullable Scope currentDocument();
+
+  /**
+   * The scope of the current execution's user.
+   *
+   * @throws IllegalStateException if there is none
+   */
+  Scope currentUser();
+
+  /** Who holds and awaits locks in the whole database. */
+  Inspector inspector();
+
+  default Lock getScriptLock() {
+    return script().lock();
+  }
+
+  default Lock getDocumentLock(String id) {
+    return document(id).lock();
+  }
+
+  /** The lock of the current execution's document, or null if there is none. */
+  default @Nullable Lock getDocumentLock() {
+    Scope document = currentDocument();
+    return document == null ? null : document.lock();
+  }
+
+  default Lock getUserLock(String id) {
+    return user(id).lock();
+  }
+
+  /** The lock of the {@linkplain #currentUser current user}. */
+  default Lock getUserLock() {
+    return currentUser().lock();
+  }
+
+  default PropertyStore getScriptProperties() {
+    return script().properties();
+  }
+
+  /** The properties of the current execution's document, or null if there is none. */
+  default @Nullable PropertyStore getDocumentProperties() {
+    Scope document = currentDocument();
+    return document == null ? null : document.properties();
+  }
+
+  /** The properties of the {@linkplain #currentUser current user}. */
+  default PropertyStore getUserProperties() {
+    return currentUser().properties();
+  }
+
+  /**
+   * Fails all waiters, gives other threads two seconds to release their session locks, then takes
+   * those away and closes the private connections. Blocks on their own lock run to their end. The
+   * application's {@code DataSource} stays open.
+   */
+  @Override
+  void close();
+}

@@ -1,0 +1,23 @@
+package dev.turnstile.service;
+
+import dev.turnstile.LockEvent;
+import dev.turnstile.LockServiceBuilder;
+import dev.turnstile.spi.Transactions;
+import java.time.Duration;
+import java.util.function.Consumer;
+import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+
+/** What {@link LockServiceBuilder} collected. */
+public record Settings(
+    DataSource dataSource,
+    String script,
+    String application,
+    @Nullable DataSource lockConnections,
+    boolean sessionPooling,
+    Duration lossLimit,
+    boolean interruptOnLoss,
+    int maxHeldLocks,
+    Duration longHold,
+    Consumer<LockEvent> listener,
+    @Nullable Transactions transactions) {}

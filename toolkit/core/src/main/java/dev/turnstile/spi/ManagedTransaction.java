@@ -1,0 +1,24 @@
+package dev.turnstile.spi;
+
+import java.sql.Connection;
+import java.util.function.Consumer;
+
+/** A transaction that {@link Transactions} commits or rolls back. */
+public interface ManagedTransaction {
+  Connection connection();
+
+  /** Registers a check to run before the commit. If it throws, the transaction must roll back. */
+  void beforeCommit(Runnable check);
+
+  /**
+   * Registers an action for the end. Its argument is false if the commit or rollback failed, so
+   * that the server may still have the transaction open.
+   */
+  void afterEnd(Consumer<Boolean> action);
+
+  /** A block has taken a new lock, so whatever was read before may be stale. */
+  default void lockTaken() {}
+
+  /** A nested block has rolled back to its savepoint. */
+  default void rolledBackToSavepoint() {}
+}

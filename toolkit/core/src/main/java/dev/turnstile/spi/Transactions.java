@@ -1,0 +1,24 @@
+package dev.turnstile.spi;
+
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/** Finds and starts the calling thread's transactions, on the service's {@code DataSource}. */
+public interface Transactions {
+  /** The thread's transaction, the same object for as long as it lasts, or null. */
+  @Nullable ManagedTransaction current();
+
+  /**
+   * Begins a transaction, makes it current, runs the work and commits, or rolls back if it throws.
+   * A block may call this several times, since it gives the connection back while it cannot enter.
+   *
+   * @param patience how long getting a connection should take at most
+   */
+  <T extends @Nullable Object, X extends Exception> T inNew(Duration patience, Work<T, X> work)
+      throws X;
+
+  /** What runs in a new transaction. */
+  interface Work<T extends @Nullable Object, X extends Exception> {
+    T run(ManagedTransaction transaction) throws X;
+  }
+}

@@ -1,0 +1,313 @@
+package dev.turnstile.transaction;
+
+import dev.turnstile.DatabaseUnavailableException;
+import dev.turnstile.LockInterruptedException;
+import dev.turnstile.TurnstileException;
+import dev.turnstile.base.Deadline;
+import dev.turnstile.jdbc.Server;
+import dev.turnstile.jdbc.Sql;
+import dev.turnstile.jdbc.SqlErrors;
+import dev.turnstile.jdbc.Watch;
+import dev.turnstile.jdbc.Watches;
+import dev.turnstile.queue.Queues;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
+import org.postgresql.core.TransactionState;
+
+/** Takes transaction-level locks on a connection. A failed attempt takes none. */
+public final class TransactionLocks {
+  private record Answer(boolean locked, boolean oneSnapshot, boolean standby) {
+    static final Answer BUSY = new Answer(false, false, false);
+
+    static Answer read(ResultSet row) throws SQLException {
+      return new Answer(row.getBoolean(1), row.getBoolean(2), row.getBoolean(3));
+    }
+  }
+
+  private final Server server;
+  private final Watches watches;
+  private final int maxHeld;
+  private volatile @Nullable LockStatements statements;
+
+  public TransactionLocks(Server server, Watches watches, int maxHeld) {
+    this.server = server;
+    this.watches = watches;
+    this.maxHeld = maxHeld;
+  }
+
+  /** One try, as the first statement of a transaction. */
+  boolean tryFirst(Connection connection, LockRequest request) throws SQLException {
+    LockStatements sql = statements(connection);
+    long[] keys = request.keys();
+    boolean[] modes = request.modes();
+    boolean single = request.toLock().size() + request.toGuard().size() == 1 && !modes[0];
+    return first(
+        connection,
+        request,
+        server.silenceMillis(),
+        c ->
+            single
+                ? Sql.one(c, sql.tryOne, Answer::read, keys[0], keys[keys.length - 1])
+                : Sql.one(c, sql.tryAll, Answer::read, keys, modes));
+  }
+
+  /**
+   * Waits, as the first statement of a transaction.
+   *
+   * @param seat is told how to withdraw the wait, and says whether it is still wanted
+   */
+  boolean awaitFirst(
+      Connection connection,
+      LockRequest request,
+      Deadline deadline,
+      Watch.Kind kind,
+      Predicate<Runnable> seat)
+      throws SQLException {
+    String sql = statements(connection).await;
+    return first(
+        connection,
+        request,
+        deadline.timeoutMillis(server.silenceMillis()),
+        c ->
+            watched(
+                c,
+                kind,
+                request,
+                deadline,
+                seat,
+                waiting ->
+                    Sql.one(
+                        waiting,
+                        sql,
+                        Answer::read,
+                        deadline.timeoutMillis(0),
+                        request.keys(),
+                        request.modes())));
+  }
+
+  private boolean first(
+      Connection connection, LockRequest request, int timeoutMillis, Sql.Work<Answer> attempt)
+      throws SQLException {
+    Answer answer = Answer.BUSY;
+    try {
+      answer = Sql.control(connection, timeoutMillis, attempt);
+    } finally {
+      if (!answer.locked() || answer.standby()) {
+        undo(connection, "rollback");
+      }
+    }
+    if (answer.standby()) {
+      throw Server.standbyException();
+    }
+    if (answer.locked() && answer.oneSnapshot() && !request.toLock().isEmpty()) {
+      renewSnapshot(connection, request);
+    }
+    return answer.locked();
+  }
+
+  private void renewSnapshot(Connection connection, LockRequest request) throws SQLException {
+    String sql = statements(connection).renewSnapshot;
+    BaseConnection physical = Sql.physical(connection);
+    long[] keys = request.keys();
+    boolean[] modes = request.modes();
+    boolean renewed = false;
+    try {
+      renewed =
+          Sql.control(
+                  connection,
+                  server.silenceMillis(),
+                  c -> Sql.one(c, sql, Answer::read, keys, modes, keys, modes))
+              .locked();
+    } finally {
+      // Session locks may be left. A pooler, too, drops a connection that ends in a transaction.
+      if (!renewed) {
+        Sql.abort(physical);
+      }
+    }
+    if (!renewed) {
+      throw new SQLException("The session did not keep its locks across a commit", "08003");
+    }
+  }
+
+  /**
+   * Takes the locks in a transaction that is not the toolkit's to end.
+   *
+   * @param savepoint whether to leave a savepoint open for {@link #endSavepoint}
+   */
+  public boolean join(
+      Connection connection, LockRequest request, Deadline deadline, boolean savepoint) {
+    try {
+      if (connection.getAutoCommit()) {
+        throw new IllegalStateException(
+            "Locking "
+                + request
+                + " for a transaction needs one, but the connection is in auto-commit mode");
+      }
+      boolean begun = Sql.physical(connection).getTransactionState() != TransactionState.IDLE;
+      return begun
+          ? joinMidway(connection, request, deadline, savepoint)
+          : joinAtStart(connection, request, deadline, savepoint);
+    } catch (SQLException e) {
+      throw request.failure(e);
+    }
+  }
+
+  boolean joinAtStart(
+      Connection connection, LockRequest request, Deadline deadline, boolean savepoint)
+      throws SQLException {
+    boolean locked = tryFirst(connection, request);
+    while (!locked && !deadline.hasPassed()) {
+      locked = awaitFirst(connection, request, deadline, Watch.Kind.GUEST_WAIT, withdraw -> true);
+    }
+    if (locked && savepoint) {
+      Sql.control(connection, server.silenceMillis(), c -> Sql.execute(c, "savepoint turnstile"));
+    }
+    return locked;
+  }
+
+  private boolean joinMidway(
+      Connection connection, LockRequest request, Deadline deadline, boolean savepoint)
+      throws SQLException {
+    if (Sql.physical(connection).getTransactionState() == TransactionState.FAILED) {
+      throw new TurnstileException(
+          "Could not lock " + request + ": an earlier SQL error has aborted the transaction");
+    }
+    String sql = statements(connection).awaitMidway;
+    Answer answer = Answer.BUSY;
+    do {
+      try {
+        answer =
+            Sql.control(
+                connection,
+                deadline.timeoutMillis(server.silenceMillis()),
+                c ->
+                    watched(
+                        c,
+                        Watch.Kind.GUEST_WAIT_MIDWAY,
+                        request,
+                        deadline,
+                        withdraw -> true,
+                        waiting ->
+                            checked(
+                                request,
+                                Sql.one(
+                                    waiting,
+                                    sql,
+                                    Answer::read,
+                                    request.toLock().size(),
+                                    maxHeld,
+                                    deadline.timeoutMillis(0),
+                                    request.keys(),
+                                    request.modes(),
+                                    !request.needsNewSnapshot(),
+                                    maxHeld))));
+      } finally {
+        if (!answer.locked()) {
+          rollBackSavepoint(connection);
+        }
+      }
+    } while (!answer.locked() && !deadline.hasPassed());
+    if (answer.locked() && !savepoint) {
+      endSavepoint(connection);
+    }
+    return answer.locked();
+  }
+
+  private Answer checked(LockRequest request, Answer answer) {
+    if (answer.standby()) {
+      throw Server.standbyException();
+    }
+    if (answer.locked()) {
+      return answer;
+    }
+    if (answer.oneSnapshot() && request.needsNewSnapshot()) {
+      throw new IllegalStateException(
+          "Cannot lock "
+              + request
+              + " in a transaction that has begun above READ"
+              + " COMMITTED: its snapshot would miss what the last holder wrote. Lock first, with"
+              + " LockService.all for several locks");
+    }
+    throw new TurnstileException(
+        "A transaction may hold "
+            + maxHeld
+            + " locks, which protects the server's lock"
+            + " table. Commit in smaller pieces, use coarser locks, or raise maxHeldLocks");
+  }
+
+  private Answer watched(
+      Connection connection,
+      Watch.Kind kind,
+      LockRequest request,
+      Deadline deadline,
+      Predicate<Runnable> seat,
+      Sql.Work<Answer> wait)
+      throws SQLException {
+    Watch watch = watches.start(Sql.physical(connection), kind, Thread.currentThread());
+    SQLException failure = null;
+    try (watch) {
+      Answer answer =
+          seat.test(() -> watch.stop(Watch.Stop.WITHDRAWN)) ? wait.run(connection) : Answer.BUSY;
+      watch.close();
+      if (watch.stopped() == null) {
+        return answer;
+      }
+    } catch (SQLException e) {
+      failure = e;
+    }
+    if (Thread.currentThread().isInterrupted()) {
+      throw new LockInterruptedException("Interrupted while waiting for " + request);
+    }
+    if (watch.stopped() == Watch.Stop.CLOSED) {
+      throw Queues.closedException();
+    }
+    if (watch.stopped() == Watch.Stop.SILENCE) {
+      throw new DatabaseUnavailableException(
+          "The database went silent during the wait for " + request, failure);
+    }
+    if (failure != null && watch.stopped() == null && !SqlErrors.isLockTimeout(failure, deadline)) {
+      throw failure;
+    }
+    return Answer.BUSY;
+  }
+
+  void endSavepoint(Connection connection) throws SQLException {
+    Sql.control(
+        connection, server.silenceMillis(), c -> Sql.execute(c, "release savepoint turnstile"));
+  }
+
+  void rollBackSavepoint(Connection connection) {
+    undo(connection, "rollback to savepoint turnstile; release savepoint turnstile");
+  }
+
+  /** What cannot be undone must not be committed either, so a failure ends the connection. */
+  private void undo(Connection connection, String sql) {
+    BaseConnection physical = null;
+    boolean interrupted = Thread.interrupted();
+    try {
+      physical = Sql.physical(connection);
+      Sql.control(connection, server.silenceMillis(), c -> Sql.execute(c, sql));
+    } catch (SQLException e) {
+      if (physical != null) {
+        Sql.abort(physical);
+      }
+    } finally {
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
+    }
+  }
+
+  private LockStatements statements(Connection connection) throws SQLException {
+    LockStatements known = statements;
+    if (known == null) {
+      known = new LockStatements(server.profile(connection));
+      statements = known;
+    }
+    return known;
+  }
+}

@@ -1,0 +1,109 @@
+package dev.turnstile;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import com.zaxxer.hikari.HikariDataSource;
+import dev.turnstile.migrations.Migrations;
+import dev.turnstile.testing.JavaProcess;
+import dev.turnstile.testing.TestDatabase;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+
+class SchemaTest extends DatabaseTest {
+  @Override
+  TestDatabase createDatabase() {
+    return TestDatabase.createEmpty();
+  }
+
+  @Test
+  void locksAndBlocksNeedNoSchemaAndTheRestNamesTheFix() throws Exception {
+    try (Hold hold = lock.acquire(NOW)) {
+      lock.useTransaction(NOW, tx -> appendItem(tx.connection()));
+      List<Task> needingSchema =
+          List.of(
+              hold::fencingToken,
+              locks.script().sequence("s")::next,
+              locks.script().counter("c")::current,
+              locks.getScriptProperties()::getKeys,
+              () -> locks.getScriptProperties().setProperty("a", "b"),
+              locks.inspector()::list);
+      needingSchema.forEach(
+          task ->
+              assertThatThrownBy(task::run)
+                  .isInstanceOf(TurnstileException.class)
+                  .hasMessageContaining("Migrations.migrate"));
+    }
+    assertItemsAreOneTo(1);
+  }
+
+  @Test
+  void anOutdatedSchemaNamesTheFix() throws Exception {
+    db.execute("create schema turnstile");
+    try (InputStream first =
+        Migrations.class.getResourceAsStream("V1__counters_and_properties.sql")) {
+      db.execute(new String(first.readAllBytes(), UTF_8));
+    }
+    assertThat(locks.script().sequence("s").next()).isOne();
+    assertThatThrownBy(locks.script().job("j")::lastSuccess).hasMessageContaining("out of date");
+  }
+
+  /** Migrates when told to, with a pool of one. */
+  static final class Starter {
+    public static void main(String[] arguments) throws IOException {
+      try (HikariDataSource pool = new HikariDataSource()) {
+        pool.setJdbcUrl(arguments[0]);
+        pool.setMaximumPoolSize(1);
+        System.out.println("ready");
+        System.in.read();
+        System.out.println(Migrations.migrate(pool));
+      }
+    }
+
+    private Starter() {}
+  }
+
+  @Test
+  void severalProcessesWithPoolsOfOneMigrateAtOnce() throws Exception {
+    List<JavaProcess> starters =
+        Stream.generate(() -> closing(JavaProcess.start(Starter.class, db.url())))
+            .limit(4)
+            .toList();
+    for (JavaProcess starter : starters) {
+      starter.expect("ready");
+    }
+    starters.forEach(starter -> starter.send("go"));
+    int applied = 0;
+    for (JavaProcess starter : starters) {
+      applied += Integer.parseInt(starter.readLine());
+    }
+    assertThat(applied).isEqualTo(2);
+    assertThat(db.column("select tablename from pg_tables where schemaname = 'public'"))
+        .containsExactlyInAnyOrder("cell", "item");
+  }
+
+  @Test
+  void aRoleWithoutDdlRightsIsToldTheGrantsAndThenCanDoEverything() throws Exception {
+    Migrations.migrate(db.dataSource());
+    String role = db.name();
+    db.execute("create role " + role);
+    closing(() -> db.execute("drop owned by " + role + "; drop role " + role));
+    Scope scope =
+        service(db.pool(config -> config.setConnectionInitSql("set role " + role))).script();
+
+    String message = catchThrowable(scope.sequence("s")::next).getMessage();
+    db.execute(message.substring(message.indexOf("GRANT")).replace("<role>", role));
+
+    assertThat(scope.sequence("s").nextRange(2).last()).isEqualTo(2);
+    assertThat(scope.sequence("s").delete()).isTrue();
+    assertThat(scope.counter("c").advanceTo(3)).isEqualTo(3);
+    assertThat(scope.properties().update("p", NOW, DatabaseTest::plusOne)).isEqualTo("1");
+    assertThat(scope.job("j").once("today", NOW, run -> run.hold().fencingToken()).status())
+        .isEqualTo(JobResult.Status.RAN);
+  }
+}
