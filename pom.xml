@@ -22,6 +22,8 @@
     <module>migrations</module>
     <module>toolkit/testing</module>
     <module>toolkit/core</module>
+    <module>toolkit/jooq</module>
+    <module>samples</module>
   </modules>
 
   <properties>
@@ -100,8 +102,14 @@
       <artifactId>jspecify</artifactId>
       <version>1.0.1</version>
     </dependency>
+    <!-- javac warns unless it can read the annotations in jOOQ and in the driver. -->
     <dependency>
-      <!-- javac warns unless it can read the driver's annotations. -->
+      <groupId>jakarta.xml.bind</groupId>
+      <artifactId>jakarta.xml.bind-api</artifactId>
+      <version>4.0.2</version>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
       <groupId>org.checkerframework</groupId>
       <artifactId>checker-qual</artifactId>
       <version>3.55.1</version>
@@ -190,6 +198,12 @@
   </build>
 
   <profiles>
+    <profile>
+      <id>benchmarks</id>
+      <modules>
+        <module>toolkit/benchmarks</module>
+      </modules>
+    </profile>
     <profile>
       <!-- On unless -Dquick is given. -->
       <id>lint</id>

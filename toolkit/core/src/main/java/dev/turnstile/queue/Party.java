@@ -22,6 +22,9 @@ final class Party {
   /** A grant also serves those who come this soon after it was asked for. */
   static final long JOIN_WINDOW = MILLISECONDS.toNanos(2);
 
+  /** Members pass other processes' waiters together, so they must have arrived together. */
+  private static final long LONGEST_SPAN = MILLISECONDS.toNanos(50);
+
   private static final long SHORTEST_PAUSE = MILLISECONDS.toNanos(1);
   private static final long LONGEST_PAUSE = MILLISECONDS.toNanos(50);
 
@@ -71,7 +74,7 @@ final class Party {
     }
     boolean inWindow = takesJoiners && now - askedAt < JOIN_WINDOW;
     return switch (state) {
-      case FORMING -> true;
+      case FORMING -> now - formedAt < LONGEST_SPAN;
       case ASKING, SEATED -> inWindow && waiter.deadline.end() - askEnd <= 0;
       case HOLDING -> inWindow && form == Form.SESSION && inside > 0;
       case GONE -> false;

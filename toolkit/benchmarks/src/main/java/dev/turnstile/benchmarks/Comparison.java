@@ -1,0 +1,74 @@
+package dev.turnstile.benchmarks;
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+
+/** The figures of one workload, in the order of its contenders. */
+record Comparison(Workload workload, List<Score> scores) {
+  private static final int WARM_UP_ROUNDS = 3;
+
+  /** Rates are operations a second: the median, slowest and fastest round. */
+  record Score(
+      Workload.Contender contender,
+      double median,
+      double slowest,
+      double fastest,
+      double p99Millis,
+      long connections) {}
+
+  /** Contenders take turns round by round, so that a slow spell of the machine hits all of them. */
+  static Comparison run(Workload workload, Servers servers, int rounds, Duration length)
+      throws Exception {
+    List<Arena> arenas = new ArrayList<>();
+    List<Runner> runners = new ArrayList<>();
+    ExecutorService threads = Executors.newCachedThreadPool();
+    try {
+      for (Workload.Contender contender : workload.contenders()) {
+        Arena arena = Arena.open(servers, workload.delay());
+        arenas.add(arena);
+        runners.add(new Runner(contender.setUp().in(arena), workload.threads(), threads));
+      }
+      for (int round = -WARM_UP_ROUNDS; round < rounds; round++) {
+        for (Runner runner : runners) {
+          runner.round(length, round >= 0);
+        }
+      }
+      List<Score> scores = new ArrayList<>();
+      for (int i = 0; i < runners.size(); i++) {
+        Runner runner = runners.get(i);
+        scores.add(
+            new Score(
+                workload.contenders().get(i),
+                runner.rate(50),
+                runner.rate(0),
+                runner.rate(100),
+                runner.latencyNanos.getValueAtPercentile(99) / 1e6,
+                arenas.get(i).connections()));
+        runner.check();
+      }
+      return new Comparison(workload, scores);
+    } finally {
+      threads.shutdownNow();
+      arenas.forEach(Arena::close);
+    }
+  }
+
+  Score turnstile() {
+    return scores.get(0);
+  }
+
+  Score baseline() {
+    return scores.get(1);
+  }
+
+  Optional<Score> bestPeer() {
+    return scores.stream()
+        .filter(score -> score.contender().isPeer())
+        .max(Comparator.comparingDouble(Score::median));
+  }
+}

@@ -1,0 +1,37 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0"
+         xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.turnstile</groupId>
+    <artifactId>turnstile-parent</artifactId>
+    <version>0.1.0-SNAPSHOT</version>
+    <relativePath>../../pom.xml</relativePath>
+  </parent>
+
+  <artifactId>turnstile-jooq</artifactId>
+  <name>Turnstile for jOOQ</name>
+  <description>Blocks that hand over a DSLContext, and locks and counters inside a jOOQ transaction.</description>
+
+  <properties>
+    <module.name>dev.turnstile.jooq</module.name>
+  </properties>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.turnstile</groupId>
+      <artifactId>turnstile</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.jooq</groupId>
+      <artifactId>jooq</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>dev.turnstile</groupId>
+      <artifactId>turnstile-testing</artifactId>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>
