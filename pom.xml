@@ -23,13 +23,17 @@
     <module>toolkit/testing</module>
     <module>toolkit/core</module>
     <module>toolkit/jooq</module>
+    <module>toolkit/cli</module>
+    <module>toolkit/spring</module>
     <module>samples</module>
+    <module>samples/web</module>
   </modules>
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <postgres.version>18.3.0</postgres.version>
+    <spring-boot.version>4.2.0</spring-boot.version>
     <slf4j.version>2.0.20</slf4j.version>
     <errorprone>-Xplugin:ErrorProne -XepExcludedPaths:.*/generated-sources/.*</errorprone>
   </properties>
@@ -54,6 +58,11 @@
       <dependency>
         <groupId>dev.turnstile</groupId>
         <artifactId>turnstile-testing</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>dev.turnstile</groupId>
+        <artifactId>turnstile-spring-boot-starter</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>
@@ -130,11 +139,6 @@
       <groupId>org.awaitility</groupId>
       <artifactId>awaitility</artifactId>
       <version>4.4.0</version>
-      <scope>test</scope>
-    </dependency>
-    <dependency>
-      <groupId>org.slf4j</groupId>
-      <artifactId>slf4j-simple</artifactId>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -1,36 +1,114 @@
 package dev.turnstile.migrations;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.List;
 import javax.sql.DataSource;
 import org.flywaydb.core.Flyway;
-import org.flywaydb.core.api.configuration.FluentConfiguration;
-import org.flywaydb.database.postgresql.PostgreSQLConfigurationExtension;
 
 /** Creates and upgrades schema {@code turnstile}, which has a history table of its own. */
 public final class Migrations {
+  private static final List<String> SCRIPTS =
+      List.of("V1__counters_and_properties.sql", "V2__jobs_and_inspection.sql");
+
+  // A two-part key cannot be that of any lock. The first part is "turn" in ASCII.
+  private static final String TAKE_TURN =
+      """
+      set transaction isolation level read committed;
+      set local lock_timeout = '60s';
+      set local statement_timeout = 0;
+      set local idle_in_transaction_session_timeout = '60s';
+      select pg_advisory_xact_lock(1953854062, 1)
+      """;
+
   private Migrations() {}
 
   /**
-   * Brings the schema up to date. Several processes may call this at once, and a pool of one
-   * connection is enough. It takes a session lock, so it must not pass through a pooler in
-   * transaction mode.
+   * Brings the schema up to date, all or nothing. Several processes may call this at once. It needs
+   * one connection, and works through a pooler in transaction mode.
    *
    * @return the number of migrations that this call applied
+   * @throws IllegalStateException if the database cannot be reached or refuses
    */
   public static int migrate(DataSource dataSource) {
-    FluentConfiguration flyway =
-        Flyway.configure(Migrations.class.getClassLoader())
-            .dataSource(requireNonNull(dataSource, "dataSource"))
-            .schemas("turnstile")
-            .table("schema_history")
-            .locations("classpath:dev/turnstile/migrations")
-            .failOnMissingLocations(true)
-            .placeholderReplacement(false);
-    // Flyway's transactional lock needs a second connection.
-    flyway
-        .getConfigurationExtension(PostgreSQLConfigurationExtension.class)
-        .setTransactionalLock(false);
-    return flyway.load().migrate().migrationsExecuted;
+    try (Connection connection = dataSource.getConnection();
+        Statement statement = connection.createStatement()) {
+      boolean autoCommit = connection.getAutoCommit();
+      connection.setAutoCommit(false);
+      try {
+        // Ends what a pool's own set-up may have begun.
+        connection.commit();
+        statement.execute(TAKE_TURN);
+        int applied =
+            isCurrent(statement)
+                ? 0
+                : flyway(new OneTransaction(connection)).migrate().migrationsExecuted;
+        connection.commit();
+        return applied;
+      } finally {
+        if (!connection.isClosed()) {
+          connection.rollback();
+          connection.setAutoCommit(autoCommit);
+        }
+      }
+    } catch (SQLException | org.flywaydb.core.api.FlywayException e) {
+      throw new IllegalStateException("Could not migrate schema turnstile: " + e.getMessage(), e);
+    }
+  }
+
+  /** Spares every start but the first the cost of Flyway. A newer schema counts as current. */
+  private static boolean isCurrent(Statement statement) throws SQLException {
+    return isTrue(statement, "select to_regclass('turnstile.schema_history') is not null")
+        && isTrue(
+            statement,
+            "select count(*) > 0 from turnstile.schema_history where success and version = '"
+                + SCRIPTS.size()
+                + "'");
+  }
+
+  private static boolean isTrue(Statement statement, String query) throws SQLException {
+    try (ResultSet rows = statement.executeQuery(query)) {
+      return rows.next() && rows.getBoolean(1);
+    }
+  }
+
+  private static Flyway flyway(OneTransaction transaction) {
+    return Flyway.configure(Migrations.class.getClassLoader())
+        .dataSource(transaction.asDataSource())
+        .schemas("turnstile")
+        .table("schema_history")
+        .locations("classpath:dev/turnstile/migrations")
+        .failOnMissingLocations(true)
+        .placeholderReplacement(false)
+        .load();
+  }
+
+  /** The plain SQL of the versions after this one, for another migration tool. Zero gives all. */
+  public static String sql(int afterVersion) {
+    if (afterVersion < 0 || afterVersion > SCRIPTS.size()) {
+      throw new IllegalArgumentException(
+          "The version must be from 0 to " + SCRIPTS.size() + ", not " + afterVersion);
+    }
+    StringBuilder sql =
+        new StringBuilder(afterVersion == 0 ? "create schema if not exists turnstile;\n" : "");
+    for (String script : SCRIPTS.subList(afterVersion, SCRIPTS.size())) {
+      try (InputStream text = requireNonNull(Migrations.class.getResourceAsStream(script))) {
+        sql.append("\n-- ")
+            .append(script)
+            .append("\n\n")
+            .append(new String(text.readAllBytes(), UTF_8));
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+    return sql.toString();
   }
 }

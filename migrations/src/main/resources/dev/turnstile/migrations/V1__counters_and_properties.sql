@@ -150,7 +150,6 @@ create function turnstile.sequence_draw(
 returns bigint
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp
-set lock_timeout = '30s'
 as $$
 #variable_conflict use_variable
 declare

@@ -22,6 +22,7 @@ import picocli.CommandLine.Option;
       Invoices.class,
       Nightly.class,
       Torture.class,
+      Web.class,
       Db.class
     })
 public final class Samples implements Callable<Integer> {

@@ -9,6 +9,9 @@ public interface Inspector {
   /** Every lock that is held or awaited on the server, by path. */
   List<LockStatus> list();
 
+  /** How many threads of this service are queued in memory, which the server sees only in part. */
+  int waitingThreads();
+
   /** The lock, semaphore permits and counter of this name that are held or awaited. */
   List<LockStatus> show(LockName name);
 

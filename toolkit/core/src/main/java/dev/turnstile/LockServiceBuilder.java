@@ -9,6 +9,8 @@ import dev.turnstile.service.DefaultLockService;
 import dev.turnstile.service.Settings;
 import dev.turnstile.spi.Transactions;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.function.Consumer;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
@@ -27,7 +29,7 @@ public final class LockServiceBuilder {
   private boolean interruptOnLoss;
   private int maxHeldLocks = 1_000;
   private Duration longHold = ofMinutes(1);
-  private Consumer<LockEvent> listener = event -> {};
+  private final List<Consumer<LockEvent>> listeners = new ArrayList<>();
   private @Nullable Transactions transactions;
 
   LockServiceBuilder(DataSource dataSource) {
@@ -101,11 +103,11 @@ public final class LockServiceBuilder {
   }
 
   /**
-   * Hears of every lock acquired, released, timed out and lost. It may run on any thread and should
-   * be quick. What it throws is logged and touches no lock.
+   * Adds a listener for every lock acquired, released, timed out and lost. It may run on any thread
+   * and should be quick. What it throws is logged and touches no lock.
    */
   public LockServiceBuilder listener(Consumer<LockEvent> listener) {
-    this.listener = requireNonNull(listener, "listener");
+    listeners.add(requireNonNull(listener, "listener"));
     return this;
   }
 
@@ -127,7 +129,7 @@ public final class LockServiceBuilder {
             interruptOnLoss,
             maxHeldLocks,
             longHold,
-            listener,
+            List.copyOf(listeners),
             transactions));
   }
 }

@@ -1,6 +1,7 @@
 package dev.turnstile;
 
 import java.util.List;
+import java.util.Optional;
 
 /** The script, one document or one user, with the locks and stored state that belong to it. */
 public interface Scope {
@@ -26,6 +27,9 @@ public interface Scope {
 
   /** The scope's counters of both kinds, by name. */
   List<CounterValue> counters();
+
+  /** The counter of either kind with this name, if it exists. */
+  Optional<CounterValue> findCounter(String name);
 
   PropertyStore properties();
 

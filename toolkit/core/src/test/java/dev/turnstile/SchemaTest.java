@@ -1,6 +1,5 @@
 package dev.turnstile;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -8,10 +7,12 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import com.zaxxer.hikari.HikariDataSource;
 import dev.turnstile.migrations.Migrations;
 import dev.turnstile.testing.JavaProcess;
+import dev.turnstile.testing.PgBouncer;
 import dev.turnstile.testing.TestDatabase;
 import java.io.IOException;
-import java.io.InputStream;
+import java.sql.Connection;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
@@ -44,13 +45,11 @@ class SchemaTest extends DatabaseTest {
 
   @Test
   void anOutdatedSchemaNamesTheFix() throws Exception {
-    db.execute("create schema turnstile");
-    try (InputStream first =
-        Migrations.class.getResourceAsStream("V1__counters_and_properties.sql")) {
-      db.execute(new String(first.readAllBytes(), UTF_8));
-    }
+    db.execute(Migrations.sql(0).replace(Migrations.sql(1), ""));
     assertThat(locks.script().sequence("s").next()).isOne();
     assertThatThrownBy(locks.script().job("j")::lastSuccess).hasMessageContaining("out of date");
+    db.execute(Migrations.sql(1));
+    assertThat(locks.script().job("j").lastSuccess()).isEmpty();
   }
 
   /** Migrates when told to, with a pool of one. */
@@ -85,6 +84,22 @@ class SchemaTest extends DatabaseTest {
     assertThat(applied).isEqualTo(2);
     assertThat(db.column("select tablename from pg_tables where schemaname = 'public'"))
         .containsExactlyInAnyOrder("cell", "item");
+  }
+
+  @Test
+  void migratingThroughATransactionPoolerLeavesNoSessionState() throws Exception {
+    HikariDataSource pooled = poolAt(closing(new PgBouncer(db, "transaction")).url());
+    AtomicInteger applied = new AtomicInteger();
+    together(4, i -> applied.addAndGet(Migrations.migrate(pooled)));
+    assertThat(applied).hasValue(2);
+    together(
+        4,
+        i -> {
+          try (Connection connection = pooled.getConnection()) {
+            assertThat(text(connection, "select current_setting('search_path'), pg_sleep(0.1)"))
+                .doesNotContain("turnstile");
+          }
+        });
   }
 
   @Test

@@ -10,7 +10,7 @@ import java.util.concurrent.Executors;
 
 /** The figures of one workload, in the order of its contenders. */
 record Comparison(Workload workload, List<Score> scores) {
-  private static final int WARM_UP_ROUNDS = 3;
+  private static final int WARM_UP_ROUNDS = 4;
 
   /** Rates are operations a second: the median, slowest and fastest round. */
   record Score(

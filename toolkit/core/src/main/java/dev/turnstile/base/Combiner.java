@@ -1,5 +1,7 @@
 package dev.turnstile.base;
 
+import static java.util.concurrent.TimeUnit.MICROSECONDS;
+
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Executor;
@@ -8,35 +10,62 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs requests in batches, one batch at a time. A lone caller runs its own; requests that arrive
- * meanwhile go together in the next one, on a worker.
+ * Runs requests in batches, one batch at a time. A lone caller runs its own. Requests that arrive
+ * meanwhile go together in the next one, which one of their callers runs, or else a worker.
  */
+@SuppressWarnings("ThreadPriorityCheck") // Yields are for speed alone; nothing depends on them.
 public final class Combiner<R extends Combiner.Request> {
+  /**
+   * On busy cores a few yields let the batch finish, and spare a sleep and a wake-up for every
+   * request. On idle cores they take microseconds.
+   */
+  private static final int YIELDS = 6;
+
+  private static final long QUICK_BATCH = MICROSECONDS.toNanos(500);
+  private static final long LONGEST_LINGER = MICROSECONDS.toNanos(300);
+
+  private enum State {
+    WAITING,
+    LEADING,
+    DONE
+  }
+
   /** The handler leaves its answer in the subclass's fields. */
   public abstract static class Request {
     private final Thread caller = Thread.currentThread();
-    private volatile boolean done;
+    private volatile State state = State.WAITING;
+    private volatile boolean parked;
+    private boolean canLead;
     private @Nullable Throwable failure;
 
     /** Waits for the handler. It ignores interrupts, since the request takes effect regardless. */
     public final void await() {
-      boolean interrupted = false;
-      while (!done) {
-        LockSupport.park(this);
-        interrupted |= Thread.interrupted();
-      }
-      if (interrupted) {
-        caller.interrupt();
-      }
+      awaitNews(0);
       if (failure != null) {
         throw new IllegalStateException("A combined request failed unexpectedly", failure);
       }
     }
 
-    final void finish(@Nullable Throwable thrown) {
-      failure = thrown;
-      done = true;
-      if (!caller.equals(Thread.currentThread())) {
+    private State awaitNews(int yields) {
+      for (int i = 0; state == State.WAITING && i < yields; i++) {
+        Thread.yield();
+      }
+      boolean interrupted = false;
+      parked = true;
+      while (state == State.WAITING) {
+        LockSupport.park(this);
+        interrupted |= Thread.interrupted();
+      }
+      parked = false;
+      if (interrupted) {
+        caller.interrupt();
+      }
+      return state;
+    }
+
+    private void tell(State news) {
+      state = news;
+      if (parked) {
         LockSupport.unpark(caller);
       }
     }
@@ -45,7 +74,10 @@ public final class Combiner<R extends Combiner.Request> {
   private final Consumer<List<R>> handler;
   private final Executor workers;
   private List<R> pending = new ArrayList<>();
+  private volatile int pendingCount;
   private volatile boolean running;
+  private volatile long lastBatchNanos;
+  private int expected;
 
   public Combiner(Executor workers, Consumer<List<R>> handler) {
     this.workers = workers;
@@ -53,15 +85,14 @@ public final class Combiner<R extends Combiner.Request> {
   }
 
   /** Returns when the request has been handled. */
-  public void submit(R request) {
-    if (Workers.onVirtualThread()) {
-      post(request);
-    } else if (enqueue(request)) {
-      run(takeBatch());
-      List<R> next = takeBatch();
-      if (!next.isEmpty()) {
-        workers.execute(() -> drain(next));
-      }
+  public void submit(R submitted) {
+    Request request = submitted;
+    request.canLead = !Workers.onVirtualThread();
+    if (!request.canLead) {
+      post(submitted);
+    } else if (enqueue(submitted)
+        || request.awaitNews(lastBatchNanos < QUICK_BATCH ? YIELDS : 0) == State.LEADING) {
+      lead();
     }
     request.await();
   }
@@ -69,7 +100,7 @@ public final class Combiner<R extends Combiner.Request> {
   /** Returns at once. */
   public void post(R request) {
     if (enqueue(request)) {
-      workers.execute(() -> drain(takeBatch()));
+      workers.execute(this::lead);
     }
   }
 
@@ -77,39 +108,60 @@ public final class Combiner<R extends Combiner.Request> {
     return running;
   }
 
-  /** Returns whether the caller must see to it that batches are run. */
+  /** Returns whether the caller must see to it that the next batch is run. */
   private synchronized boolean enqueue(R request) {
     pending.add(request);
+    pendingCount = pending.size();
     boolean wasIdle = !running;
     running = true;
     return wasIdle;
   }
 
-  private synchronized List<R> takeBatch() {
-    if (pending.isEmpty()) {
-      running = false;
-      return List.of();
-    }
-    List<R> batch = pending;
-    pending = new ArrayList<>();
-    return batch;
-  }
-
-  private void drain(List<R> first) {
-    for (List<R> batch = first; !batch.isEmpty(); batch = takeBatch()) {
-      run(batch);
+  /**
+   * Gives the last batch's callers a moment to come back. Otherwise they split into two groups that
+   * take turns, and each request costs two round trips. A lone caller expects nobody.
+   */
+  private void linger() {
+    long limit = Math.min(lastBatchNanos / 2, LONGEST_LINGER);
+    for (long start = System.nanoTime();
+        pendingCount < expected && System.nanoTime() - start < limit; ) {
+      Thread.yield();
     }
   }
 
-  private void run(List<R> batch) {
+  private void lead() {
+    linger();
+    List<R> batch = takeBatch();
+    long start = System.nanoTime();
     Throwable failure = null;
     try {
       handler.accept(batch);
     } catch (RuntimeException | Error e) {
       failure = e;
     }
-    for (R request : batch) {
-      request.finish(failure);
+    lastBatchNanos = System.nanoTime() - start;
+    Request next = nextLeader(batch.size());
+    for (Request request : batch) {
+      request.failure = failure;
+      request.tell(State.DONE);
     }
+    if (next != null && next.canLead) {
+      next.tell(State.LEADING);
+    } else if (next != null) {
+      workers.execute(this::lead);
+    }
+  }
+
+  private synchronized List<R> takeBatch() {
+    List<R> batch = pending;
+    pending = new ArrayList<>();
+    pendingCount = 0;
+    return batch;
+  }
+
+  private synchronized @Nullable Request nextLeader(int served) {
+    expected = served + pending.size();
+    running = !pending.isEmpty();
+    return running ? pending.get(0) : null;
   }
 }

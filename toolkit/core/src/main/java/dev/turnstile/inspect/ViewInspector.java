@@ -5,6 +5,7 @@ import dev.turnstile.LockName;
 import dev.turnstile.LockStatus;
 import dev.turnstile.jdbc.PrivatePool;
 import dev.turnstile.jdbc.Sql;
+import dev.turnstile.queue.Queues;
 import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.ArrayList;
@@ -29,8 +30,16 @@ public final class ViewInspector implements Inspector {
 
   private final PrivatePool pool;
 
-  public ViewInspector(PrivatePool pool) {
+  private final Queues queues;
+
+  public ViewInspector(PrivatePool pool, Queues queues) {
     this.pool = pool;
+    this.queues = queues;
+  }
+
+  @Override
+  public int waitingThreads() {
+    return queues.waiting();
   }
 
   @Override

@@ -128,6 +128,15 @@ public final class Sql {
     }
   }
 
+  /**
+   * SQL that limits the next lock wait to what the statement has left of this many milliseconds.
+   */
+  public static String lockTimeoutLeftOf(String millis) {
+    return "set_config('lock_timeout', greatest(1, "
+        + millis
+        + " - 1000 * date_part('epoch', clock_timestamp() - statement_timestamp()))::int::text, true)";
+  }
+
   /** The driver's own connection, beneath any pool's wrapper. */
   public static BaseConnection physical(Connection connection) throws SQLException {
     if (!connection.isWrapperFor(BaseConnection.class)) {

@@ -14,6 +14,7 @@ import java.sql.SQLTransientConnectionException;
 import java.util.Objects;
 import java.util.Set;
 import java.util.regex.Pattern;
+import org.postgresql.util.PSQLException;
 
 /** The one place where SQLStates are judged. */
 public final class SqlErrors {
@@ -78,7 +79,7 @@ public final class SqlErrors {
     if (isDeadlock(e)) {
       return new DeadlockException(message, e);
     }
-    return new TurnstileException(message + advice(state(e)), e);
+    return new TurnstileException(message + advice(e), e);
   }
 
   /** Like {@link #translate}, for a statement that commits. */
@@ -93,7 +94,14 @@ public final class SqlErrors {
         : translate(action, e);
   }
 
-  private static String advice(String state) {
+  private static String advice(SQLException e) {
+    String state = state(e);
+    if (state.equals("42501")
+        && e instanceof PSQLException server
+        && server.getServerErrorMessage() != null
+        && Objects.equals(server.getServerErrorMessage().getRoutine(), "pg_terminate_backend")) {
+      return ". As a superuser, run: GRANT pg_signal_backend TO <role>. Only a superuser can end a superuser's session";
+    }
     if (MISSING_OBJECT.contains(state)) {
       return ". Schema turnstile is missing or out of date: call Migrations.migrate(dataSource) from"
           + " turnstile-migrations, or run `turnstile migrate`";

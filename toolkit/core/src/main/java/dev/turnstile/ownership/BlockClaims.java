@@ -113,7 +113,9 @@ public final class BlockClaims {
   private List<Ownership> enter(
       Owner owner, OpenTransaction transaction, LockRequest request, Deadline deadline) {
     List<SessionTenure> guarded = guarded(owner, request);
+    boolean newlyGuarded = false;
     for (SessionTenure tenure : guarded) {
+      newlyGuarded |= !transaction.equals(tenure.transaction());
       tenure.guard(transaction);
       owner.pin(requireNonNull(owner.owned.get(tenure.target.key())), transaction);
     }
@@ -127,7 +129,7 @@ public final class BlockClaims {
         taken.add(ownership);
       }
     }
-    if (!taken.isEmpty() || !guarded.isEmpty()) {
+    if (!taken.isEmpty() || newlyGuarded) {
       transaction.lockTaken();
     }
     return taken;

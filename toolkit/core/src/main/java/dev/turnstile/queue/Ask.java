@@ -52,12 +52,9 @@ public final class Ask {
     return deadline;
   }
 
-  /** Closes the party to joiners if its leader is alone in it, and says whether it is. */
-  public boolean goAlone() {
-    synchronized (queue) {
-      party.takesJoiners = party.waiting.size() > 1;
-      return !party.takesJoiners;
-    }
+  /** Whether a member with this deadline can do the party's waiting without running late. */
+  public boolean suits(Deadline own) {
+    return latestDeadline - own.end() < Party.JOIN_WINDOW;
   }
 
   /** The try found the lock busy, and a wait will follow. */

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class KeyQueue {
   /** Behind someone in this process, a party waits this long before it takes a connection. */
-  static final long SEAT_DELAY = MILLISECONDS.toNanos(10);
+  static final long SEAT_DELAY = MILLISECONDS.toNanos(25);
 
   /** How long the last waiter stays for the server's own timeout, which spares a cancel. */
   static final long ANSWER_GRACE = MILLISECONDS.toNanos(250);
@@ -235,6 +235,14 @@ final class KeyQueue {
         fail(party, failure);
       }
     }
+  }
+
+  synchronized int waiting() {
+    int count = 0;
+    for (Party party = first; party != null; party = party.next) {
+      count += party.waiting.size();
+    }
+    return count;
   }
 
   synchronized boolean isHeld() {

@@ -42,6 +42,10 @@ public final class Queues {
     return byKey.containsKey(target.key());
   }
 
+  public int waiting() {
+    return byKey.values().stream().mapToInt(KeyQueue::waiting).sum();
+  }
+
   public boolean isHeld(Target target) {
     KeyQueue queue = byKey.get(target.key());
     return queue != null && queue.isHeld();

@@ -52,6 +52,7 @@ public final class Waiter {
       if (ask != null) {
         return ask;
       }
+
       if (state == State.WAITING) {
         LockSupport.parkNanos(this, wakeAt - System.nanoTime());
       }

@@ -3,8 +3,10 @@ package dev.turnstile.service;
 import static java.time.Duration.ofNanos;
 
 import dev.turnstile.LockEvent;
+import dev.turnstile.LockInterruptedException;
 import dev.turnstile.TurnstileException;
 import dev.turnstile.base.Deadline;
+import dev.turnstile.base.Workers;
 import dev.turnstile.queue.Ask;
 import dev.turnstile.queue.Form;
 import dev.turnstile.queue.Target;
@@ -23,8 +25,8 @@ record CombinedUpdates(Engine engine, PropertyTable table, Target lock) {
     Waiter waiter = engine.queues.join(lock, Form.UPDATE, deadline, update);
     for (Ask ask = waiter.await(); ask != null; ask = waiter.await()) {
       Ask turn = ask;
-      // Others' updates must not depend on this caller's deadline or interrupts.
-      if (turn.goAlone()) {
+      // Others may join, and an interrupt would close a virtual thread's socket under them.
+      if (turn.suits(deadline) && !Workers.onVirtualThread()) {
         attempt(turn);
       } else {
         engine.workers.execute(() -> attempt(turn));
@@ -57,7 +59,10 @@ record CombinedUpdates(Engine engine, PropertyTable table, Target lock) {
           });
     } catch (Throwable e) {
       party.forEach(waiter -> updateOf(waiter).fail(e));
-      if (party.isEmpty()) {
+      if (party.isEmpty() && e instanceof LockInterruptedException) {
+        // The interrupted caller leaves when it next looks, and the others go on.
+        ask.refuse();
+      } else if (party.isEmpty()) {
         ask.failMembers(
             e instanceof RuntimeException failure
                 ? failure
@@ -65,7 +70,7 @@ record CombinedUpdates(Engine engine, PropertyTable table, Target lock) {
       }
     }
     Duration held = ofNanos(System.nanoTime() - enteredAt[0]);
-    party.forEach(Waiter::leave);
+
     for (Waiter waiter : party) {
       updateOf(waiter).ended.complete(held);
       waiter.wake();

@@ -95,7 +95,7 @@ public final class DefaultLockService implements LockService {
 
   @Override
   public Inspector inspector() {
-    return new ViewInspector(engine.privatePool);
+    return new ViewInspector(engine.privatePool, engine.queues);
   }
 
   @Override

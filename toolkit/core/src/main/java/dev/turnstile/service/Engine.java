@@ -74,7 +74,7 @@ final class Engine {
     applicationPool = new ApplicationPool(settings.dataSource(), server, watches);
     queues = new Queues(watchdog);
     draws = new SequenceDraws(privatePool, workers);
-    events = new Events(settings.listener());
+    events = new Events(settings.listeners());
     Names names = new Names(queues, privatePool, workers, watchdog);
 
     sessions = new Sessions(privatePool, server, settings.sessionPooling(), workers);

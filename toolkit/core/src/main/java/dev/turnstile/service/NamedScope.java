@@ -11,6 +11,7 @@ import dev.turnstile.Sequence;
 import dev.turnstile.queue.Target;
 import dev.turnstile.store.CounterRow;
 import java.util.List;
+import java.util.Optional;
 
 /** A scope, known by the name of its own lock. */
 record NamedScope(Engine engine, LockName name) implements Scope {
@@ -42,6 +43,11 @@ record NamedScope(Engine engine, LockName name) implements Scope {
   @Override
   public List<CounterValue> counters() {
     return engine.read("list counters", connection -> CounterRow.list(connection, name));
+  }
+
+  @Override
+  public Optional<CounterValue> findCounter(String counterName) {
+    return engine.read("read a counter", CounterRow.of(name.named(counterName))::read);
   }
 
   @Override

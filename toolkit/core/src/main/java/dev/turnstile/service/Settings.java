@@ -4,6 +4,7 @@ import dev.turnstile.LockEvent;
 import dev.turnstile.LockServiceBuilder;
 import dev.turnstile.spi.Transactions;
 import java.time.Duration;
+import java.util.List;
 import java.util.function.Consumer;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
@@ -19,5 +20,5 @@ public record Settings(
     boolean interruptOnLoss,
     int maxHeldLocks,
     Duration longHold,
-    Consumer<LockEvent> listener,
+    List<Consumer<LockEvent>> listeners,
     @Nullable Transactions transactions) {}

@@ -90,7 +90,7 @@ final class StoredProperties implements PropertyStore {
   public @Nullable String update(
       String key, Duration wait, UnaryOperator<@Nullable String> function) {
     Update update = new Update(key(key), requireNonNull(function, "function"));
-    if (engine.owners.owns(scopeLock) || engine.blocks.currentConnection() != null) {
+    if (engine.owners.owns(scopeLock) || engine.blocks.isThreadBound()) {
       engine.blockClaims.run(
           List.of(scopeLock),
           wait,

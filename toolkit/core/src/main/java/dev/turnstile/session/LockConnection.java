@@ -23,13 +23,13 @@ final class LockConnection {
       select num_nulls(
         set_config('lock_timeout', t.wait::text, true),
         pg_advisory_lock%1$s(t.key),
-        set_config('lock_timeout', greatest(1, t.wait
-          - 1000 * date_part('epoch', clock_timestamp() - statement_timestamp()))::int::text, true),
+        %2$s,
         pg_advisory_xact_lock%1$s(t.guard))
       from (select ?::int4, ?::int8, ?::int8) as t(wait, key, guard)
       """;
-  private static final String WAIT_EXCLUSIVE = WAIT.formatted("");
-  private static final String WAIT_SHARED = WAIT.formatted("_shared");
+  private static final String WAIT_EXCLUSIVE = WAIT.formatted("", Sql.lockTimeoutLeftOf("t.wait"));
+  private static final String WAIT_SHARED =
+      WAIT.formatted("_shared", Sql.lockTimeoutLeftOf("t.wait"));
 
   private static final String SWAP_SETTINGS =
       """

@@ -46,7 +46,7 @@ final class Session {
     }
   }
 
-  /** How many tries and grants use it as a carrier; negative while it is not one. */
+  /** How many tries and grants use it as the carrier; negative while it is not that. */
   final AtomicInteger pins = new AtomicInteger(-1);
 
   private final LockConnection connection;

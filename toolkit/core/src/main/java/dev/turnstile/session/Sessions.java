@@ -15,113 +15,76 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Executor;
-import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Shares the private connections out. A carrier holds many locks and never waits. A seat waits for
- * one lock, and then holds only that one. There is always room for one carrier.
+ * Shares the private connections out. The carrier holds many locks and never waits; one is quicker
+ * than several, since it combines more. A seat waits for one lock, and then holds only that one.
  */
 public final class Sessions implements Watchdog.Duty {
-  private static final int MAX_CARRIERS = 4;
   private static final long PAUSE_AFTER_FAILED_OPEN = SECONDS.toNanos(1);
 
   private final PrivatePool pool;
   private final Supplier<LockConnection> connect;
   private final Executor workers;
-  private final long idleLimit;
+  private volatile @Nullable Session carrier;
 
-  private final List<Session> carriers = new CopyOnWriteArrayList<>();
-
-  // Guarded by this.
-  private final Set<Session> all = new HashSet<>();
+  // Guarded by this, as are writes to the carrier.
+  private final Set<Session> seats = new HashSet<>();
   private final Deque<Session> idleSeats = new ArrayDeque<>();
+  private @Nullable CompletableFuture<Void> openingCarrier;
   private int openingSeats;
+  private long noNewSeatsUntil = System.nanoTime();
   private boolean closed;
-  private volatile @Nullable CompletableFuture<Void> openingCarrier;
-  private volatile long noGrowthUntil = System.nanoTime();
 
   public Sessions(PrivatePool pool, Server server, boolean sessionPooling, Executor workers) {
     this.pool = pool;
     this.connect = () -> LockConnection.open(pool, server, sessionPooling);
     this.workers = workers;
-    this.idleLimit = pool.idleLimit().toNanos();
   }
 
-  /** A carrier, preferably an idle one, that stays a carrier until it is {@link #release}d. */
+  /** The carrier, which is not closed as idle until the pin is {@link #release}d. */
   Session pinCarrier() {
     while (true) {
-      Session choice = null;
-      int seen = 0;
-      for (Session carrier : carriers) {
-        if (!carrier.isBusy() && pin(carrier)) {
-          return carrier;
-        }
-        choice = ThreadLocalRandom.current().nextInt(++seen) == 0 ? carrier : choice;
+      Session current = carrier;
+      if (current != null && current.pins.getAndUpdate(pins -> pins < 0 ? pins : pins + 1) >= 0) {
+        return current;
       }
-      if (choice == null) {
-        awaitCarrier(grow());
-      } else if (pin(choice)) {
-        if (seen < MAX_CARRIERS
-            && openingCarrier == null
-            && System.nanoTime() - noGrowthUntil > 0) {
-          CompletableFuture<Void> unused = grow();
-        }
-        return choice;
+      try {
+        openCarrier().get();
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        throw new LockInterruptedException("Interrupted while waiting for a connection");
+      } catch (ExecutionException e) {
+        throw e.getCause() instanceof RuntimeException failure
+            ? failure
+            : new IllegalStateException(e);
       }
     }
   }
 
-  private static boolean pin(Session carrier) {
-    return carrier.pins.getAndUpdate(pins -> pins < 0 ? pins : pins + 1) >= 0;
-  }
-
-  private static void awaitCarrier(CompletableFuture<Void> opening) {
-    try {
-      opening.get();
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-      throw new LockInterruptedException("Interrupted while waiting for a connection");
-    } catch (ExecutionException e) {
-      throw e.getCause() instanceof RuntimeException failure
-          ? failure
-          : new IllegalStateException(e);
-    }
-  }
-
-  /** Adds a carrier in the background, if there is room. */
-  private synchronized CompletableFuture<Void> grow() {
+  /** Callers share one attempt, so that none waits for several failures in a row. */
+  private synchronized CompletableFuture<Void> openCarrier() {
     if (closed) {
       throw Queues.closedException();
     }
-    if (openingCarrier != null) {
-      return openingCarrier;
+    if (openingCarrier == null && carrier == null) {
+      openingCarrier = CompletableFuture.runAsync(() -> open(this::carrierOpened), workers);
     }
-    if (carriers.isEmpty() || all.size() + openingSeats < pool.sessionBudget()) {
-      openingCarrier = CompletableFuture.runAsync(this::openCarrier, workers);
-      return openingCarrier;
-    }
-    // Waiters have the rest. An idle seat is left to them, since they would only take it back.
-    return CompletableFuture.completedFuture(null);
+    return openingCarrier != null ? openingCarrier : CompletableFuture.completedFuture(null);
   }
 
-  private void openCarrier() {
-    Session carrier = null;
-    try {
-      carrier = open();
-    } finally {
-      synchronized (this) {
-        openingCarrier = null;
-        if (carrier != null && adopt(carrier)) {
-          carrier.pins.set(0);
-          carriers.add(carrier);
-        }
-      }
+  private void carrierOpened(@Nullable Session opened) {
+    openingCarrier = null;
+    if (opened != null) {
+      opened.pins.set(0);
+      carrier = opened;
     }
   }
 
@@ -131,51 +94,37 @@ public final class Sessions implements Watchdog.Duty {
     if (idle != null) {
       return () -> idle;
     }
-    int forCarrier = openingCarrier != null || carriers.isEmpty() ? 1 : 0;
-    if (all.size() + openingSeats + forCarrier < pool.sessionBudget()
-        && System.nanoTime() - noGrowthUntil > 0) {
-      openingSeats++;
-      return this::openSeat;
+    if (seats.size() + openingSeats >= pool.sessionBudget() - 1
+        || System.nanoTime() - noNewSeatsUntil < 0) {
+      return null;
     }
-    for (Session carrier : carriers) {
-      if (carriers.size() > 1 && carrier.pins.compareAndSet(0, -1)) {
-        carriers.remove(carrier);
-        return () -> carrier;
-      }
-    }
-    return null;
+    openingSeats++;
+    return () -> open(this::seatOpened);
   }
 
-  private Session openSeat() {
-    Session seat = null;
+  private void seatOpened(@Nullable Session opened) {
+    openingSeats--;
+    if (opened != null) {
+      seats.add(opened);
+    } else {
+      noNewSeatsUntil = System.nanoTime() + PAUSE_AFTER_FAILED_OPEN;
+    }
+  }
+
+  /** Gives {@code record} the new session under the monitor, or null if there is none to keep. */
+  private Session open(Consumer<@Nullable Session> record) {
+    Session opened = null;
     try {
-      seat = open();
-      return seat;
+      opened = new Session(connect.get(), workers, this::forget);
+      return opened;
     } finally {
       synchronized (this) {
-        openingSeats--;
-        if (seat != null) {
-          adopt(seat);
+        if (closed && opened != null) {
+          opened.close();
         }
+        record.accept(closed ? null : opened);
       }
     }
-  }
-
-  private Session open() {
-    try {
-      return new Session(connect.get(), workers, this::forget);
-    } catch (RuntimeException e) {
-      noGrowthUntil = System.nanoTime() + PAUSE_AFTER_FAILED_OPEN;
-      throw e;
-    }
-  }
-
-  private boolean adopt(Session session) {
-    if (closed) {
-      session.close();
-      return false;
-    }
-    return all.add(session);
   }
 
   /** Gives back pins on a carrier, or a seat that holds nothing. */
@@ -184,7 +133,7 @@ public final class Sessions implements Watchdog.Duty {
       session.pins.addAndGet(-pins);
     } else {
       synchronized (this) {
-        if (all.contains(session)) {
+        if (seats.contains(session) && session.isAlive()) {
           idleSeats.addLast(session);
         }
       }
@@ -192,8 +141,8 @@ public final class Sessions implements Watchdog.Duty {
   }
 
   private synchronized void forget(Session session) {
-    all.remove(session);
-    carriers.remove(session);
+    carrier = session.equals(carrier) ? null : carrier;
+    seats.remove(session);
     idleSeats.remove(session);
     SQLException cause = session.endedBy();
     if (cause != null && SqlErrors.isSilence(cause)) {
@@ -204,15 +153,20 @@ public final class Sessions implements Watchdog.Duty {
 
   @Override
   public synchronized boolean check(long now) {
+    long idleLimit = pool.idleLimit().toNanos();
     closeIdle(session -> now - session.heardAt() > idleLimit);
-    return pool.isSharedWithApplication() && !all.isEmpty();
+    return pool.isSharedWithApplication() && (carrier != null || !seats.isEmpty());
   }
 
   private void closeIdle(Predicate<Session> which) {
-    for (Session session : all) {
-      if (which.test(session) && (idleSeats.remove(session) || session.pins.compareAndSet(0, -1))) {
-        carriers.remove(session);
-        session.close();
+    Session current = carrier;
+    if (current != null && which.test(current) && current.pins.compareAndSet(0, -1)) {
+      carrier = null;
+      current.close();
+    }
+    for (Session seat : seats) {
+      if (which.test(seat) && idleSeats.remove(seat)) {
+        seat.close();
       }
     }
   }
@@ -222,9 +176,10 @@ public final class Sessions implements Watchdog.Duty {
     List<Session.Request> closing;
     synchronized (this) {
       closed = true;
-      carriers.clear();
+      closing =
+          Stream.concat(Stream.ofNullable(carrier), seats.stream()).map(Session::close).toList();
+      carrier = null;
       idleSeats.clear();
-      closing = all.stream().map(Session::close).toList();
     }
     closing.forEach(Session.Request::await);
   }

@@ -17,6 +17,14 @@ public interface Transactions {
   <T extends @Nullable Object, X extends Exception> T inNew(Duration patience, Work<T, X> work)
       throws X;
 
+  /**
+   * Whether the thread keeps a connection and unsaved changes between transactions. A block then
+   * waits on the server in one transaction, since giving up a turn would roll those changes back.
+   */
+  default boolean keepsConnection() {
+    return false;
+  }
+
   /** What runs in a new transaction. */
   interface Work<T extends @Nullable Object, X extends Exception> {
     T run(ManagedTransaction transaction) throws X;

@@ -54,24 +54,26 @@ public final class JobTable {
   }
 
   public List<JobRecord> history(Connection connection, int limit) throws SQLException {
+    // A bound limit would make the server plan every call anew.
     return Sql.list(
-        connection, SELECT + " order by run desc limit ?", JobTable::read, jobAnd(limit));
+        connection, SELECT + " order by run desc limit " + limit, JobTable::read, jobAnd());
   }
 
   /**
    * Records a new attempt. The caller has the job's lock, so any other that seems to run is dead.
    */
   public long start(Connection connection, String period, String runner) throws SQLException {
-    Sql.execute(
-        connection,
-        "update turnstile.job_run set outcome = 'abandoned', finished_at = clock_timestamp() where outcome = 'running' and "
-            + THIS_JOB,
-        jobAnd());
     return Sql.one(
         connection,
-        "insert into turnstile.job_run (script, scope, id, name, period, runner) values (?, ?, ?, ?, ?, ?) returning run",
+        """
+        with dead as (update turnstile.job_run set outcome = 'abandoned', finished_at = clock_timestamp()
+                      where outcome = 'running' and %s)
+        insert into turnstile.job_run (script, scope, id, name, period, runner)
+        values (?, ?, ?, ?, ?, ?) returning run
+        """
+            .formatted(THIS_JOB),
         row -> row.getLong(1),
-        jobAnd(period, runner));
+        jobAnd(jobAnd(period, runner)));
   }
 
   public JobRecord finish(Connection connection, long run, @Nullable Throwable failure)

@@ -84,6 +84,11 @@ public final class Blocks {
     return managed == null ? null : managed.connection();
   }
 
+  /** Whether the thread has work on a connection, which another thread could not do for it. */
+  public boolean isThreadBound() {
+    return transactions.current() != null || transactions.keepsConnection();
+  }
+
   private OpenTransaction view(ManagedTransaction managed) {
     OpenTransaction transaction = open.get(managed);
     if (transaction == null) {
@@ -97,8 +102,13 @@ public final class Blocks {
   /** Runs the body in a new transaction, after queueing in memory. Null if the time runs out. */
   public <T extends @Nullable Object, X extends Exception> @Nullable Ran<T> begin(
       LockRequest request, Deadline deadline, Body<T, X> body) throws X {
-    if (request.toLock().isEmpty()) {
-      return beginGuarded(request, deadline, body);
+    // With nothing but guards to take, it is the thread's turn already.
+    if (request.toLock().isEmpty() || transactions.keepsConnection()) {
+      return inNew(
+          request,
+          deadline,
+          connection -> locks.joinAtStart(connection, request, deadline, false),
+          body);
     }
     Waiter waiter = queues.join(request.toLock().get(0), Form.BLOCK, deadline, null);
     try {
@@ -112,16 +122,6 @@ public final class Blocks {
     } finally {
       waiter.leave();
     }
-  }
-
-  /** It is the thread's turn already, and only a lost holder's transaction can have the guard. */
-  private <T extends @Nullable Object, X extends Exception> @Nullable Ran<T> beginGuarded(
-      LockRequest request, Deadline deadline, Body<T, X> body) throws X {
-    return inNew(
-        request,
-        deadline,
-        connection -> locks.joinAtStart(connection, request, deadline, false),
-        body);
   }
 
   /**
@@ -157,6 +157,8 @@ public final class Blocks {
               entry,
               transaction -> {
                 release(permit);
+                // At once, since a framework may run more of the caller's code before it returns.
+                transaction.afterEnd(known -> entered.forEach(Waiter::leave));
                 return bodyFor.apply(entered).run(transaction);
               });
     } finally {

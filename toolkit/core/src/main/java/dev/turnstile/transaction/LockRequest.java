@@ -27,6 +27,20 @@ public record LockRequest(
         "lock " + this + (others.isEmpty() ? "" : " while holding " + Target.describe(others)), e);
   }
 
+  /** Whether it is for one exclusive lock, for which there are quicker statements. */
+  boolean isSingle() {
+    return toLock.size() + toGuard.size() == 1 && !modes()[0];
+  }
+
+  long firstKey() {
+    return keys()[0];
+  }
+
+  long lastKey() {
+    long[] keys = keys();
+    return keys[keys.length - 1];
+  }
+
   long[] keys() {
     long[] keys = new long[2 * toLock.size() + toGuard.size()];
     int i = 0;

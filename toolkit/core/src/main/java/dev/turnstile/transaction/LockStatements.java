@@ -1,6 +1,7 @@
 package dev.turnstile.transaction;
 
 import dev.turnstile.jdbc.Server;
+import dev.turnstile.jdbc.Sql;
 import java.util.Collection;
 import java.util.function.Function;
 import java.util.stream.Collectors;
@@ -24,8 +25,11 @@ final class LockStatements {
   /** Takes arrays of keys and modes, and stops at the first busy key. */
   final String tryAll;
 
+  /** Takes the wait, a key and its guard. */
+  final String awaitOne;
+
   /** Takes the wait, and arrays of keys and modes. */
-  final String await;
+  final String awaitAll;
 
   /**
    * Takes the number of new locks, the limit on locks, the wait, arrays of keys and modes, whether
@@ -33,6 +37,8 @@ final class LockStatements {
    * leaves savepoint {@code turnstile} open.
    */
   final String awaitMidway;
+
+  final String awaitMidwayAndRelease;
 
   /**
    * Starts the transaction again with the locks already in place, so that its snapshot is younger
@@ -56,14 +62,12 @@ final class LockStatements {
             profile.waitTimeouts(), name -> set(name, "current_setting('turnstile." + name + "')"));
     String lockEach =
         """
-        select count(num_nulls(
-                 set_config('lock_timeout', greatest(1, ?::int4
-                   - 1000 * date_part('epoch', clock_timestamp() - statement_timestamp()))::int::text, true),
+        select count(num_nulls(%s,
                  case when shared then pg_advisory_xact_lock_shared(key) else pg_advisory_xact_lock(key) end
                )) > 0, %s, num_nulls(%s)
         from %s
         """
-            .formatted(FACTS, restoreTimeouts, KEYS);
+            .formatted(Sql.lockTimeoutLeftOf("?::int4"), FACTS, restoreTimeouts, KEYS);
 
     tryOne =
         "select pg_try_advisory_xact_lock(?) and pg_try_advisory_xact_lock(?), %s, num_nulls(%s)"
@@ -77,7 +81,17 @@ final class LockStatements {
                %s, num_nulls(%s)
         """
             .formatted(KEYS, FACTS, settings);
-    await = "select num_nulls(%s, %s); %s".formatted(settings, liftTimeouts, lockEach);
+    awaitAll = "select num_nulls(%s, %s); %s".formatted(settings, liftTimeouts, lockEach);
+    awaitOne =
+        """
+        select num_nulls(%s, %s);
+        select num_nulls(set_config('lock_timeout', wait::text, true), pg_advisory_xact_lock(key),
+                 case when not pg_try_advisory_xact_lock(guard) then num_nulls(%s, pg_advisory_xact_lock(guard)) end) >= 0,
+               %s, num_nulls(%s)
+        from (select ?::int4, ?::int8, ?::int8) as t(wait, key, guard)
+        """
+            .formatted(
+                settings, liftTimeouts, Sql.lockTimeoutLeftOf("wait"), FACTS, restoreTimeouts);
     // The running count overstates when a lock is taken twice, so it is checked before it refuses.
     awaitMidway =
         """
@@ -92,6 +106,7 @@ final class LockStatements {
         %s where (? or not %s) and current_setting('turnstile.locks')::int4 <= ?
         """
             .formatted(settings, liftTimeouts, lockEach, ONE_SNAPSHOT);
+    awaitMidwayAndRelease = awaitMidway + "; release savepoint turnstile";
     renewSnapshot =
         """
         select count(case when shared then pg_advisory_lock_shared(key) else pg_advisory_lock(key) end)

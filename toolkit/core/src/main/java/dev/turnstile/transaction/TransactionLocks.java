@@ -20,11 +20,11 @@ import org.postgresql.core.TransactionState;
 
 /** Takes transaction-level locks on a connection. A failed attempt takes none. */
 public final class TransactionLocks {
-  private record Answer(boolean locked, boolean oneSnapshot, boolean standby) {
-    static final Answer BUSY = new Answer(false, false, false);
+  private record Answer(boolean completed, boolean locked, boolean oneSnapshot, boolean standby) {
+    static final Answer BUSY = new Answer(false, false, false, false);
 
     static Answer read(ResultSet row) throws SQLException {
-      return new Answer(row.getBoolean(1), row.getBoolean(2), row.getBoolean(3));
+      return new Answer(true, row.getBoolean(1), row.getBoolean(2), row.getBoolean(3));
     }
   }
 
@@ -42,17 +42,15 @@ public final class TransactionLocks {
   /** One try, as the first statement of a transaction. */
   boolean tryFirst(Connection connection, LockRequest request) throws SQLException {
     LockStatements sql = statements(connection);
-    long[] keys = request.keys();
-    boolean[] modes = request.modes();
-    boolean single = request.toLock().size() + request.toGuard().size() == 1 && !modes[0];
+
     return first(
         connection,
         request,
         server.silenceMillis(),
         c ->
-            single
-                ? Sql.one(c, sql.tryOne, Answer::read, keys[0], keys[keys.length - 1])
-                : Sql.one(c, sql.tryAll, Answer::read, keys, modes));
+            request.isSingle()
+                ? Sql.one(c, sql.tryOne, Answer::read, request.firstKey(), request.lastKey())
+                : Sql.one(c, sql.tryAll, Answer::read, request.keys(), request.modes()));
   }
 
   /**
@@ -67,7 +65,7 @@ public final class TransactionLocks {
       Watch.Kind kind,
       Predicate<Runnable> seat)
       throws SQLException {
-    String sql = statements(connection).await;
+    LockStatements sql = statements(connection);
     return first(
         connection,
         request,
@@ -80,13 +78,21 @@ public final class TransactionLocks {
                 deadline,
                 seat,
                 waiting ->
-                    Sql.one(
-                        waiting,
-                        sql,
-                        Answer::read,
-                        deadline.timeoutMillis(0),
-                        request.keys(),
-                        request.modes())));
+                    request.isSingle()
+                        ? Sql.one(
+                            waiting,
+                            sql.awaitOne,
+                            Answer::read,
+                            deadline.timeoutMillis(0),
+                            request.firstKey(),
+                            request.lastKey())
+                        : Sql.one(
+                            waiting,
+                            sql.awaitAll,
+                            Answer::read,
+                            deadline.timeoutMillis(0),
+                            request.keys(),
+                            request.modes())));
   }
 
   private boolean first(
@@ -176,63 +182,78 @@ public final class TransactionLocks {
       throw new TurnstileException(
           "Could not lock " + request + ": an earlier SQL error has aborted the transaction");
     }
-    String sql = statements(connection).awaitMidway;
-    Answer answer = Answer.BUSY;
+    LockStatements sql = statements(connection);
+    Answer answer;
     do {
-      try {
-        answer =
-            Sql.control(
-                connection,
-                deadline.timeoutMillis(server.silenceMillis()),
-                c ->
-                    watched(
-                        c,
-                        Watch.Kind.GUEST_WAIT_MIDWAY,
-                        request,
-                        deadline,
-                        withdraw -> true,
-                        waiting ->
-                            checked(
-                                request,
-                                Sql.one(
-                                    waiting,
-                                    sql,
-                                    Answer::read,
-                                    request.toLock().size(),
-                                    maxHeld,
-                                    deadline.timeoutMillis(0),
-                                    request.keys(),
-                                    request.modes(),
-                                    !request.needsNewSnapshot(),
-                                    maxHeld))));
-      } finally {
-        if (!answer.locked()) {
-          rollBackSavepoint(connection);
-        }
-      }
-    } while (!answer.locked() && !deadline.hasPassed());
-    if (answer.locked() && !savepoint) {
-      endSavepoint(connection);
+      answer =
+          awaitMidway(
+              connection,
+              savepoint ? sql.awaitMidway : sql.awaitMidwayAndRelease,
+              request,
+              deadline);
+    } while (answer == null && !deadline.hasPassed());
+    if (answer == null) {
+      return false;
     }
-    return answer.locked();
+    if (answer.locked() && !answer.standby()) {
+      return true;
+    }
+    if (savepoint) {
+      rollBackSavepoint(connection);
+    }
+    throw refusal(request, answer);
   }
 
-  private Answer checked(LockRequest request, Answer answer) {
-    if (answer.standby()) {
-      throw Server.standbyException();
+  /** Null if the wait failed, in which case its savepoint is rolled back. */
+  private @Nullable Answer awaitMidway(
+      Connection connection, String sql, LockRequest request, Deadline deadline)
+      throws SQLException {
+    Answer answer = Answer.BUSY;
+    try {
+      answer =
+          Sql.control(
+              connection,
+              deadline.timeoutMillis(server.silenceMillis()),
+              c ->
+                  watched(
+                      c,
+                      Watch.Kind.GUEST_WAIT_MIDWAY,
+                      request,
+                      deadline,
+                      withdraw -> true,
+                      waiting ->
+                          Sql.one(
+                              waiting,
+                              sql,
+                              Answer::read,
+                              request.toLock().size(),
+                              maxHeld,
+                              deadline.timeoutMillis(0),
+                              request.keys(),
+                              request.modes(),
+                              !request.needsNewSnapshot(),
+                              maxHeld)));
+    } finally {
+      if (!answer.completed()) {
+        rollBackSavepoint(connection);
+      }
     }
-    if (answer.locked()) {
-      return answer;
+    return answer.completed() ? answer : null;
+  }
+
+  private RuntimeException refusal(LockRequest request, Answer answer) {
+    if (answer.standby()) {
+      return Server.standbyException();
     }
     if (answer.oneSnapshot() && request.needsNewSnapshot()) {
-      throw new IllegalStateException(
+      return new IllegalStateException(
           "Cannot lock "
               + request
               + " in a transaction that has begun above READ"
               + " COMMITTED: its snapshot would miss what the last holder wrote. Lock first, with"
               + " LockService.all for several locks");
     }
-    throw new TurnstileException(
+    return new TurnstileException(
         "A transaction may hold "
             + maxHeld
             + " locks, which protects the server's lock"
@@ -253,7 +274,9 @@ public final class TransactionLocks {
       Answer answer =
           seat.test(() -> watch.stop(Watch.Stop.WITHDRAWN)) ? wait.run(connection) : Answer.BUSY;
       watch.close();
-      if (watch.stopped() == null) {
+      // A cancel that came too late has done no harm, unlike the closing of the connection.
+      if (watch.stopped() == null
+          || (answer.completed() && !Sql.isClosed(Sql.physical(connection)))) {
         return answer;
       }
     } catch (SQLException e) {

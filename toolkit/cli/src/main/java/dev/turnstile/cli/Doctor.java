@@ -1,0 +1,167 @@
+package dev.turnstile.cli;
+
+import java.sql.Connection;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.PGConnection;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+
+@Command(
+    name = "doctor",
+    description =
+        "Checks the database, and names the fix for what is wrong. The status is 1 if a check fails.")
+final class Doctor extends Subcommand implements Callable<Integer> {
+  private static final String MISSING_GRANTS =
+      """
+      select coalesce(string_agg(distinct 'GRANT ' || what || ' TO ' || quote_ident(current_user), '; '), '')
+      from pg_namespace n, lateral (
+        select 'USAGE ON SCHEMA turnstile' where not has_schema_privilege(n.oid, 'usage')
+        union all
+        select 'SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA turnstile'
+        from pg_class c, unnest(array['select', 'insert', 'update', 'delete']) privilege
+        where c.relnamespace = n.oid and c.relkind in ('r', 'v') and c.relname <> 'schema_history'
+          and (c.relkind = 'r' or privilege = 'select') and not has_table_privilege(c.oid, privilege)
+        union all
+        select 'EXECUTE ON ALL FUNCTIONS IN SCHEMA turnstile' from pg_proc p
+        where p.pronamespace = n.oid and not has_function_privilege(p.oid, 'execute')
+      ) missing(what)
+      where n.nspname = 'turnstile'
+      """;
+
+  private static final String MISSING_TABLES =
+      """
+      select coalesce(string_agg(name, ', '), '')
+      from unnest(array['property', 'counter', 'job_run', 'lock_name', 'locks']) name
+      where not exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace
+                        where n.nspname = 'turnstile' and c.relname = name)
+      """;
+
+  private static final String TIMEOUTS =
+      """
+      select coalesce(string_agg(name || ' = ' || current_setting(name), ', '), '') from pg_settings
+      where name in ('idle_in_transaction_session_timeout', 'transaction_timeout') and setting <> '0'
+      """;
+
+  private enum Verdict {
+    OK,
+    WARNING,
+    FAILED
+  }
+
+  @Mixin Output output = new Output();
+
+  private final List<Map<String, @Nullable Object>> report = new ArrayList<>();
+  private boolean failed;
+
+  @Override
+  public Integer call() throws SQLException {
+    try (Connection connection = main.database.connect().getConnection()) {
+      String version = ask(connection, "select version()").split(" on ", 2)[0];
+      boolean supported =
+          version.startsWith("PostgreSQL ")
+              && connection.getMetaData().getDatabaseMajorVersion() >= 15;
+      note(
+          "version",
+          supported ? Verdict.OK : Verdict.FAILED,
+          version,
+          "Use PostgreSQL 15 or later");
+      if (supported) {
+        checkServer(connection);
+        checkSchema(connection);
+      }
+    }
+    output.print(report, "");
+    return failed ? Failure.NO : 0;
+  }
+
+  private void checkServer(Connection connection) throws SQLException {
+    boolean standby = ask(connection, "select pg_is_in_recovery()::text").equals("true");
+    note(
+        "standby",
+        standby ? Verdict.FAILED : Verdict.OK,
+        standby ? "a standby" : "the primary",
+        "Connect to the primary");
+
+    boolean pooled =
+        !ask(connection, "select pg_backend_pid()")
+            .equals("" + connection.unwrap(PGConnection.class).getBackendPID());
+    note(
+        "pooler",
+        pooled && !main.database.sessionPooling ? Verdict.WARNING : Verdict.OK,
+        pooled ? "a pooler" : "a direct connection",
+        "Session locks need a direct URL, or --session-pooling if it is in session mode");
+
+    String timeouts = ask(connection, TIMEOUTS);
+    note(
+        "timeouts",
+        timeouts.isEmpty() ? Verdict.OK : Verdict.WARNING,
+        timeouts.isEmpty() ? "none that ends a block" : timeouts,
+        "Keep blocks shorter than that, or ALTER ROLE ... SET it to 0");
+
+    boolean kept =
+        accepts(connection, "tcp_keepalives_idle", "4")
+            && accepts(connection, "tcp_keepalives_count", "3")
+            && accepts(connection, "tcp_user_timeout", "10000")
+            && accepts(connection, "client_connection_check_interval", "250ms");
+    note(
+        "keepalives",
+        kept && !pooled ? Verdict.OK : Verdict.WARNING,
+        pooled ? "they watch only the pooler" : kept ? "accepted" : "refused or ignored",
+        "Set short TCP keepalives on the "
+            + (pooled ? "pooler" : "server's host")
+            + ", or a vanished client keeps its locks");
+  }
+
+  private void checkSchema(Connection connection) throws SQLException {
+    String tables = ask(connection, MISSING_TABLES);
+    note(
+        "schema",
+        tables.isEmpty() ? Verdict.OK : Verdict.FAILED,
+        tables.isEmpty() ? "up to date" : "lacks " + tables,
+        "Run: turnstile migrate");
+    String grants = ask(connection, MISSING_GRANTS);
+    note(
+        "grants",
+        grants.isEmpty() ? Verdict.OK : Verdict.FAILED,
+        grants.isEmpty() ? "none missing" : "some missing",
+        grants);
+  }
+
+  private void note(String check, Verdict verdict, String found, String fix) {
+    failed |= verdict == Verdict.FAILED;
+    report.add(
+        Output.row(
+            "check",
+            check,
+            "result",
+            verdict,
+            "found",
+            found,
+            "fix",
+            verdict == Verdict.OK ? null : fix));
+  }
+
+  private static boolean accepts(Connection connection, String name, String value) {
+    try {
+      return ask(connection, "select set_config('%s', '%s', true)".formatted(name, value))
+          .equals(value);
+    } catch (SQLException refused) {
+      return false;
+    }
+  }
+
+  private static String ask(Connection connection, String query) throws SQLException {
+    try (Statement statement = connection.createStatement();
+        ResultSet rows = statement.executeQuery(query)) {
+      rows.next();
+      return rows.getString(1);
+    }
+  }
+}

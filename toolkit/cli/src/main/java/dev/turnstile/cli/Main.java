@@ -1,0 +1,89 @@
+package dev.turnstile.cli;
+
+import dev.turnstile.LockName;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Supplier;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+
+/** Parses the command line, and turns failures into a message and an exit status. */
+@Command(
+    name = "turnstile",
+    mixinStandardHelpOptions = true,
+    versionProvider = Main.Version.class,
+    description = "Locks, counters and properties for programs that share a PostgreSQL database.",
+    footer = {"", "The database comes from --url, TURNSTILE_URL or the PG* variables."})
+public final class Main {
+  private static final List<Class<?>> COMMANDS =
+      List.of(
+          Run.class,
+          ListLocks.class,
+          Show.class,
+          Key.class,
+          Evict.class,
+          CounterCommands.class,
+          PropertyCommands.class,
+          JobCommands.class,
+          Migrate.class,
+          Doctor.class,
+          Completion.class);
+
+  @Mixin Database database = new Database();
+
+  static final class Version implements CommandLine.IVersionProvider {
+    @Override
+    public String[] getVersion() {
+      return new String[] {"turnstile " + Main.class.getPackage().getImplementationVersion()};
+    }
+  }
+
+  public static void main(String[] given) {
+    int status;
+    try {
+      String[] arguments = Arguments.recover(given);
+      status = commandLine(arguments.length == 0 ? "" : arguments[0]).execute(arguments);
+    } catch (Failure e) {
+      status = report(e);
+    }
+    System.exit(status);
+  }
+
+  /** Where the first argument names a command, builds only that one, which starts much sooner. */
+  static CommandLine commandLine(String first) {
+    Main main = new Main();
+    CommandLine line = new CommandLine(main);
+    List<Class<?>> needed =
+        first.equals("run")
+            ? List.of(Run.class)
+            : first.equals("list") ? List.of(ListLocks.class) : COMMANDS;
+    needed.forEach(line::addSubcommand);
+    return line.setExpandAtFiles(false)
+        .registerConverter(LockName.class, text -> converted(() -> LockName.parse(text)))
+        .registerConverter(Duration.class, text -> converted(() -> Durations.parse(text)))
+        .setOut(Output.OUT)
+        .setErr(Output.ERR)
+        .setExecutionExceptionHandler((failure, command, parsed) -> report(failure))
+        .setParameterExceptionHandler(
+            (mistake, arguments) -> {
+              String command = mistake.getCommandLine().getCommandSpec().qualifiedName();
+              Output.message(mistake.getMessage() + ". See " + command + " --help");
+              return Failure.USAGE;
+            });
+  }
+
+  private static <T> T converted(Supplier<T> parse) {
+    try {
+      return parse.get();
+    } catch (IllegalArgumentException e) {
+      throw new CommandLine.TypeConversionException(e.getMessage());
+    }
+  }
+
+  private static int report(Exception failure) {
+    Output.message(Objects.requireNonNullElse(failure.getMessage(), failure.toString()));
+    return Failure.statusOf(failure);
+  }
+}

@@ -1,0 +1,279 @@
+package dev.turnstile.cli;
+
+import static java.time.Duration.ofSeconds;
+
+import dev.turnstile.Acquirable;
+import dev.turnstile.Hold;
+import dev.turnstile.Job;
+import dev.turnstile.JobPeriod;
+import dev.turnstile.JobRecord;
+import dev.turnstile.JobResult;
+import dev.turnstile.Lock;
+import dev.turnstile.LockLostException;
+import dev.turnstile.LockName;
+import dev.turnstile.LockService;
+import dev.turnstile.LockTimeoutException;
+import dev.turnstile.TurnstileException;
+import java.sql.SQLException;
+import java.time.Duration;
+import java.time.ZoneId;
+import java.time.ZoneOffset;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
+
+@Command(
+    name = "run",
+    sortOptions = false,
+    showEndOfOptionsDelimiterInUsageHelp = true,
+    description = "Runs a command under a lock, like flock(1) across hosts.",
+    footer = {
+      "",
+      "Exits with the command's status, or 75 if busy, 76 if the lock was lost, and 69 if the database is unreachable."
+    })
+final class Run extends Subcommand implements Callable<Integer> {
+  private static final Set<String> SCHEMA_MISSING = Set.of("3F000", "42883");
+
+  @Option(
+      names = {"-w", "--wait", "--timeout"},
+      paramLabel = "DURATION",
+      description = "Give up after this long (default: 24h).")
+  Duration wait = Duration.ofHours(24);
+
+  @Option(
+      names = {"-n", "--nonblock", "--nb"},
+      description = "Do not wait.")
+  boolean noWait;
+
+  @Option(
+      names = {"-E", "--conflict-exit-code"},
+      paramLabel = "STATUS",
+      description = "The status when busy (default: 75).")
+  int busyStatus = Failure.BUSY;
+
+  @Option(
+      names = {"-c", "--command"},
+      paramLabel = "TEXT",
+      description = "Run this with /bin/sh.")
+  @Nullable String shellCommand;
+
+  @Option(
+      names = {"-s", "--shared"},
+      description = "Lock as a reader.")
+  boolean shared;
+
+  @Option(
+      names = "--permits",
+      paramLabel = "N",
+      description = "Take one of N permits of the semaphore LOCK.")
+  @Nullable Integer permits;
+
+  @Option(
+      names = "--and",
+      paramLabel = "LOCK",
+      description = "Take this lock too, all or none. Repeatable.")
+  List<LockName> others = new ArrayList<>();
+
+  @Option(
+      names = "--once",
+      paramLabel = "PERIOD",
+      description = "Skip if done for this period: day, hour, a length such as 15m, or any label.")
+  @Nullable String once;
+
+  @Option(names = "--zone", description = "The zone of --once day (default: UTC).")
+  ZoneId zone = ZoneOffset.UTC;
+
+  @Option(names = "--rerun", description = "With --once, run even if the period is done.")
+  boolean rerun;
+
+  @Option(
+      names = "--kill-after",
+      paramLabel = "DURATION",
+      description = "From TERM to KILL when the lock is lost (default: 2s).")
+  Duration killAfter = ofSeconds(2);
+
+  @Parameters(
+      index = "0",
+      paramLabel = "LOCK",
+      description = "A path such as desk/script/stock. A bare word is that script's lock.")
+  LockName name;
+
+  @Parameters(
+      index = "1..*",
+      paramLabel = "COMMAND",
+      parameterConsumer = TheRest.class,
+      description = "The command and its arguments.")
+  List<String> command = new ArrayList<>();
+
+  /** From the command's name on, nothing is an option of ours. */
+  static final class TheRest implements CommandLine.IParameterConsumer {
+    @Override
+    @SuppressWarnings("JdkObsolete") // The type is picocli's.
+    public void consumeParameters(
+        java.util.Stack<String> rest,
+        CommandLine.Model.ArgSpec target,
+        CommandLine.Model.CommandSpec spec) {
+      List<String> command = new ArrayList<>();
+      while (!rest.isEmpty()) {
+        command.add(rest.pop());
+      }
+      target.setValue(command);
+    }
+  }
+
+  /** A job's command has failed, which leaves its period open. */
+  private static final class CommandFailed extends Exception {
+    private static final long serialVersionUID = 1;
+
+    final int status;
+
+    CommandFailed(int status) {
+      this.status = status;
+    }
+
+    @Override
+    public String getMessage() {
+      return "exit status " + status;
+    }
+  }
+
+  @Override
+  public Integer call() {
+    check(
+        (shellCommand == null) != command.isEmpty(),
+        "Give either a command after -- or a text after -c");
+    check(busyStatus >= 0 && busyStatus <= 255, "The status after -E must be from 0 to 255");
+    check(
+        permits == null || (!shared && others.isEmpty() && !name.name().isEmpty()),
+        "--permits needs a path with a name, such as desk/script/export, and goes with neither --shared nor --and");
+    check(
+        once == null ? !rerun : !shared && permits == null && others.isEmpty(),
+        "--rerun needs --once, which needs a single exclusive lock");
+    command = shellCommand == null ? command : List.of("/bin/sh", "-c", shellCommand);
+    wait = noWait ? Duration.ZERO : wait;
+    String program = command.get(0).substring(command.get(0).lastIndexOf('/') + 1);
+    try (LockService locks =
+        main.database
+            .service(main.database.connect(), name.script())
+            .application(program.isBlank() ? "turnstile" : program)
+            .build()) {
+      if (once != null) {
+        return runOnce(locks.lock(name).job(), once);
+      }
+      try (Hold hold = acquirable(locks).acquire(wait)) {
+        return runChild(hold, Map.of());
+      }
+    } catch (LockTimeoutException busy) {
+      throw new Failure(busyStatus, busy.getMessage());
+    }
+  }
+
+  private static void check(boolean fine, String otherwise) {
+    if (!fine) {
+      throw new Failure(Failure.USAGE, otherwise);
+    }
+  }
+
+  private Acquirable acquirable(LockService locks) {
+    if (permits != null) {
+      return Database.scope(locks, name).semaphore(name.name(), permits);
+    }
+    Lock lock =
+        others.isEmpty()
+            ? locks.lock(name)
+            : locks.all(Stream.concat(Stream.of(name), others.stream()).map(locks::lock).toList());
+    return shared ? lock.shared() : lock;
+  }
+
+  private int runOnce(Job job, String given) {
+    String period = period(given).map(kind -> kind.at(job.databaseTime())).orElse(given);
+    Job.Body<CommandFailed> body =
+        run -> {
+          int status = runChild(run.hold(), Map.of("TURNSTILE_PERIOD", period));
+          if (status != 0) {
+            throw new CommandFailed(status);
+          }
+        };
+    try {
+      JobResult result = rerun ? job.rerun(period, wait, body) : job.once(period, wait, body);
+      JobRecord run = result.run();
+      if (run == null) {
+        throw new Failure(
+            busyStatus,
+            name + " is busy, and " + period + " is not done yet. See: turnstile show " + name);
+      }
+      if (result.status() == JobResult.Status.ALREADY_DONE) {
+        Output.message(
+            name
+                + " was already done for "
+                + period
+                + ", by "
+                + run.runner()
+                + " at "
+                + run.finishedAt());
+      }
+      return 0;
+    } catch (CommandFailed failed) {
+      return failed.status;
+    }
+  }
+
+  /** Empty for a label. A bare number is one too, such as a year. */
+  private Optional<JobPeriod> period(String given) {
+    return switch (given.toLowerCase(Locale.ROOT)) {
+      case "day", "daily" -> Optional.of(JobPeriod.day(zone));
+      case "hour", "hourly" -> Optional.of(JobPeriod.hour());
+      case "week", "weekly", "month", "monthly", "year", "yearly", "minute" ->
+          throw new Failure(
+              Failure.USAGE,
+              "--once "
+                  + given
+                  + " would be a label, and run only once ever. Give a length, or a label that changes, such as \"$(date -u +%Y-%m)\"");
+      default ->
+          Durations.tryParse(given)
+              .filter(length -> !given.matches("[\\d.]+"))
+              .map(JobPeriod::every);
+    };
+  }
+
+  private int runChild(Hold hold, Map<String, String> variables) {
+    Map<String, String> environment = new HashMap<>(variables);
+    token(hold)
+        .ifPresent(token -> environment.put("TURNSTILE_FENCING_TOKEN", Long.toString(token)));
+    Child child = Child.start(command, environment);
+    CompletableFuture<Void> lost = new CompletableFuture<>();
+    hold.onLost(() -> lost.complete(null));
+    CompletableFuture.anyOf(child.ended(), lost).join();
+    if (!hold.isHeld()) {
+      child.stopTree(killAfter);
+      throw new LockLostException("Lost the lock " + name + ", so the command was stopped", null);
+    }
+    return child.ended().join().exitValue();
+  }
+
+  /** Locks work without the schema, but tokens do not. */
+  private static OptionalLong token(Hold hold) {
+    try {
+      return OptionalLong.of(hold.fencingToken());
+    } catch (TurnstileException e) {
+      if (e.getCause() instanceof SQLException cause
+          && SCHEMA_MISSING.contains(String.valueOf(cause.getSQLState()))) {
+        return OptionalLong.empty();
+      }
+      throw e;
+    }
+  }
+}

@@ -1,0 +1,5 @@
+/** The {@code turnstile} command. */
+@NullMarked
+package dev.turnstile.cli;
+
+import org.jspecify.annotations.NullMarked;
