@@ -5,6 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.gson.GsonBuilder;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
+import java.io.IOException;
 import java.io.OutputStreamWriter;
 import java.io.PrintWriter;
 import java.time.Instant;
@@ -30,6 +31,23 @@ final class Output {
 
   private static PrintWriter writer(FileDescriptor stream) {
     return new PrintWriter(new OutputStreamWriter(new FileOutputStream(stream), UTF_8), true);
+  }
+
+  /**
+   * Whether standard output is a terminal, which {@code System.console()} does not reliably tell.
+   */
+  static boolean mayBeTerminal() {
+    try {
+      return new ProcessBuilder("/bin/sh", "-c", "test -t 1")
+              .redirectOutput(ProcessBuilder.Redirect.INHERIT)
+              .start()
+              .onExit()
+              .join()
+              .exitValue()
+          == 0;
+    } catch (IOException e) {
+      return true;
+    }
   }
 
   static void message(String text) {
@@ -84,9 +102,9 @@ final class Output {
     } else {
       String text = value.toString();
       OUT.println(
-          System.console() == null
-              ? text
-              : text.lines().map(Output::printable).collect(Collectors.joining("\n")));
+          mayBeTerminal()
+              ? text.lines().map(Output::printable).collect(Collectors.joining("\n"))
+              : text);
     }
   }
 

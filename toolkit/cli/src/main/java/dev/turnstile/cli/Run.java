@@ -177,7 +177,7 @@ final class Run extends Subcommand implements Callable<Integer> {
         return runChild(hold, Map.of());
       }
     } catch (LockTimeoutException busy) {
-      throw new Failure(busyStatus, busy.getMessage());
+      throw new Failure(busyStatus, busy.getMessage() + ". See: turnstile show " + busy.lock());
     }
   }
 

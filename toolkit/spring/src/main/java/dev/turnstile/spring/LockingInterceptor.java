@@ -81,6 +81,8 @@ record LockingInterceptor(
             .getTransactionAttribute(call.getMethod(), type);
   }
 
+  @SuppressWarnings(
+      "NullAway") // A block may return null, which NullAway cannot see through a type variable.
   private @Nullable Object locked(
       Acquirable target, Duration wait, ProxyMethodInvocation call, Passage passage)
       throws Throwable {

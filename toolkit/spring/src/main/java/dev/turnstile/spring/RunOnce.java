@@ -1,5 +1,6 @@
 package dev.turnstile.spring;
 
+import dev.turnstile.Job;
 import java.lang.annotation.Documented;
 import java.lang.annotation.ElementType;
 import java.lang.annotation.Retention;

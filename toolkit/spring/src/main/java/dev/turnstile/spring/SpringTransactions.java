@@ -127,6 +127,7 @@ public final class SpringTransactions implements Transactions {
         : e;
   }
 
+  @SuppressWarnings("NullAway") // The callback may return null.
   private @Nullable Object startPlain(Supplier<@Nullable Object> work) {
     TransactionTemplate template = new TransactionTemplate(manager.get());
     template.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW);

@@ -54,12 +54,20 @@ class Desk {
   }
 
   List<Ticket> latest() {
-    return dsl.select(NUMBER, BUYER).from(TICKET).orderBy(NUMBER.desc()).limit(8).fetch(row -> new Ticket(row.value1(), row.value2()));
+    return dsl.select(NUMBER, BUYER)
+        .from(TICKET)
+        .orderBy(NUMBER.desc())
+        .limit(8)
+        .fetch(row -> new Ticket(row.value1(), row.value2()));
   }
 
   /** Even "if not exists" can fail when two instances start at once. */
   @Locked(name = "schema", waitFor = "1m")
   void createTable() {
-    dsl.createTableIfNotExists(TICKET).columns(NUMBER, REQUEST_ID, BUYER).primaryKey(NUMBER).unique(REQUEST_ID).execute();
+    dsl.createTableIfNotExists(TICKET)
+        .columns(NUMBER, REQUEST_ID, BUYER)
+        .primaryKey(NUMBER)
+        .unique(REQUEST_ID)
+        .execute();
   }
 }

@@ -1,5 +1,7 @@
 package dev.turnstile.samples.web;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.turnstile.LockService;
 import dev.turnstile.LockStatus;
 import jakarta.servlet.http.HttpServletRequest;
@@ -18,7 +20,6 @@ import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestMapping;
 import org.springframework.web.bind.annotation.RestController;
-import static java.nio.charset.StandardCharsets.UTF_8;
 
 /** The JSON API. It takes only JSON, which another site's form cannot send. */
 @RestController
@@ -30,14 +31,16 @@ class DeskController {
 
   record Receipt(long number) {}
 
-  record State(long seats, long sold, List<Desk.Ticket> latest, List<String> holders, List<String> queue) {}
+  record State(
+      long seats, long sold, List<Desk.Ticket> latest, List<String> holders, List<String> queue) {}
 
   private final Desk desk;
   private final Burst burst;
   private final LockService locks;
   private final long seats;
 
-  DeskController(Desk desk, Burst burst, LockService locks, TicketDeskApplication.Settings settings) {
+  DeskController(
+      Desk desk, Burst burst, LockService locks, TicketDeskApplication.Settings settings) {
     this.desk = desk;
     this.burst = burst;
     this.locks = locks;
@@ -46,14 +49,20 @@ class DeskController {
 
   @PostMapping(path = "/tickets", consumes = MediaType.APPLICATION_JSON_VALUE)
   Receipt buy(@RequestBody Order order) throws InterruptedException {
-    OptionalLong number = desk.sell(required("requestId", order.requestId()), required("user", order.user()));
+    OptionalLong number =
+        desk.sell(required("requestId", order.requestId()), required("user", order.user()));
     return new Receipt(number.orElseThrow(() -> problem(HttpStatus.CONFLICT, "Sold out.")));
   }
 
   @GetMapping("/desk")
   State state() {
     List<LockStatus> lock = locks.inspector().show(locks.script().lock("seats").name());
-    return new State(seats, desk.sold(), desk.latest(), instances(lock, LockStatus::holders), instances(lock, LockStatus::waiters));
+    return new State(
+        seats,
+        desk.sold(),
+        desk.latest(),
+        instances(lock, LockStatus::holders),
+        instances(lock, LockStatus::waiters));
   }
 
   @PostMapping(path = "/burst", consumes = MediaType.APPLICATION_JSON_VALUE)
@@ -61,19 +70,29 @@ class DeskController {
     return burst.send(request.getLocalPort());
   }
 
-  private static List<String> instances(List<LockStatus> lock, Function<LockStatus, List<LockStatus.Session>> role) {
-    return lock.stream().flatMap(status -> role.apply(status).stream()).map(session -> String.valueOf(session.application())).toList();
+  private static List<String> instances(
+      List<LockStatus> lock, Function<LockStatus, List<LockStatus.Session>> role) {
+    return lock.stream()
+        .flatMap(status -> role.apply(status).stream())
+        .map(session -> String.valueOf(session.application()))
+        .toList();
   }
 
   private static String required(String field, @Nullable String value) {
-    if (value == null || value.isBlank() || value.length() > MAX_LENGTH || value.contains("\0") || !UTF_8.newEncoder().canEncode(value)) {
-      throw problem(HttpStatus.BAD_REQUEST, field + " must be text of 1 to " + MAX_LENGTH + " characters.");
+    if (value == null
+        || value.isBlank()
+        || value.length() > MAX_LENGTH
+        || value.contains("\0")
+        || !UTF_8.newEncoder().canEncode(value)) {
+      throw problem(
+          HttpStatus.BAD_REQUEST, field + " must be text of 1 to " + MAX_LENGTH + " characters.");
     }
     return value;
   }
 
   private static ErrorResponseException problem(HttpStatus status, String detail) {
-    return new ErrorResponseException(status, ProblemDetail.forStatusAndDetail(status, detail), null);
+    return new ErrorResponseException(
+        status, ProblemDetail.forStatusAndDetail(status, detail), null);
   }
 
   @ExceptionHandler

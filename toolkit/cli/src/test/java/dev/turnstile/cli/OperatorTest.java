@@ -1,0 +1,176 @@
+package dev.turnstile.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
+
+import com.google.gson.JsonObject;
+import com.google.gson.JsonParser;
+import dev.turnstile.Hold;
+import dev.turnstile.testing.EmbeddedServer;
+import dev.turnstile.testing.JavaProcess;
+import java.nio.file.Files;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.List;
+import java.util.Map;
+import org.junit.jupiter.api.Test;
+
+class OperatorTest extends CommandTest {
+  @Test
+  void fromAnErrorToAFreedLock() throws Exception {
+    try (Hold stuck = locks.script().lock("stock").acquire(0);
+        Hold other = locks.getUserLock("\033[2J").acquire(0)) {
+      until(() -> locks.inspector().list().stream().allMatch(lock -> lock.path() != null));
+      assertThat(output("list"))
+          .containsPattern("desk/script/stock +lock +exclusive +held +tester")
+          .contains("desk/user/%1B[2J");
+      JsonObject shown =
+          JsonParser.parseString(output("show", "desk/script/stock", "--json"))
+              .getAsJsonArray()
+              .get(0)
+              .getAsJsonObject();
+      assertThat(shown.get("key").getAsString() + "\n")
+          .isEqualTo(output("key", "desk/script/stock"));
+      assertThat(
+              shown.getAsJsonArray("holders").get(0).getAsJsonObject().get("process").getAsLong())
+          .isEqualTo(ProcessHandle.current().pid());
+
+      assertFails(1, "left alone", "evict", "desk/script/stock");
+      assertThat(stuck.isHeld()).isTrue();
+      assertThat(output("evict", "--yes", "desk/script/stock"))
+          .contains("desk/script/stock", "desk/user/%1B[2J");
+      assertThat(stuck.isHeld()).isFalse();
+    }
+    assertFails(1, "is not held", "evict", "--yes", "desk/script/stock");
+  }
+
+  @Test
+  void evictSparesASessionThatLetGoWhileTheOperatorThought() throws Exception {
+    try (Hold kept = locks.getUserLock("kept").acquire(0);
+        JavaProcess evict = holdUntilAsked()) {
+      evict.send("y");
+      assertThat(evict.waitFor()).isOne();
+      assertThat(kept.isHeld()).isTrue();
+    }
+  }
+
+  private JavaProcess holdUntilAsked() throws InterruptedException {
+    try (Hold brief = locks.getScriptLock().acquire(0)) {
+      JavaProcess evict = start("evict", "desk");
+      evict.readLine();
+      evict.readLine();
+      return evict;
+    }
+  }
+
+  @Test
+  void watchFollowsChanges() throws Exception {
+    try (JavaProcess watch = start("list", "--watch", "100ms", "--json")) {
+      watch.expect("[]");
+      try (Hold hold = locks.getScriptLock().acquire(0)) {
+        until(() -> watch.readLine().contains("desk/script"));
+      }
+    }
+  }
+
+  @Test
+  void countersAndPropertiesAreThoseOfTheLibrary() throws Exception {
+    assertThat(output("counter", "advance", "--gapless", "desk/script/invoice", "4711"))
+        .isEqualTo("4711\n");
+    assertThat(output("counter", "next", "desk/script/invoice", "--count", "2"))
+        .isEqualTo("4712\n");
+    assertThat(output("counter", "next", "desk/script/ticket")).isEqualTo("1\n");
+    assertThat(output("counter", "list", "desk"))
+        .containsPattern("invoice +gapless +4713\nticket +sequence +1");
+    output("counter", "delete", "desk/script/ticket");
+    assertFails(1, "no counter", "counter", "get", "desk/script/ticket");
+
+    output("property", "set", "desk/user/ann", "color", "red\033[0m");
+    assertThat(locks.user("ann").properties().getProperty("color")).isEqualTo("red\033[0m");
+    assertThat(output("property", "get", "desk/user/ann", "color")).isEqualTo("red\033[0m\n");
+    assertThat(output("property", "list", "desk/user/ann")).contains("red\\u001b[0m");
+    output("property", "delete", "desk/user/ann", "color");
+    assertThat(locks.user("ann").properties().getKeys()).isEmpty();
+  }
+
+  @Test
+  void doctorLeadsFromAnEmptyDatabaseAndABareRoleToAWorkingOne() throws Exception {
+    db.execute("drop schema turnstile cascade");
+    output("run", "desk", "true");
+    assertThat(turnstile("doctor").out()).containsPattern("schema +failed .*turnstile migrate");
+    assertThat(output("migrate", "--sql")).contains("create table turnstile.counter");
+
+    String role = db.name();
+    String url = db.url() + "&user=" + role + "&password=hunter2";
+    db.execute("create role " + role + " login password 'hunter2'");
+    try (Hold hold = locks.getScriptLock().acquire(0)) {
+      assertFails(70, "GRANT CREATE ON DATABASE", "migrate", "--url", url);
+      output("migrate");
+      assertFails(70, "GRANT USAGE ON SCHEMA", "list", "--url", url);
+      Result diagnosis = turnstile("doctor", "--url", url);
+      assertThat(diagnosis.status()).isOne();
+      db.execute(diagnosis.out().substring(diagnosis.out().indexOf("GRANT")));
+      assertThat(output("doctor", "--url", url)).doesNotContain("failed", "warning");
+      assertFails(70, "GRANT pg_signal_backend", "evict", "--yes", "desk", "--url", url);
+    } finally {
+      db.execute("drop owned by " + role + "; drop role " + role);
+    }
+  }
+
+  @Test
+  void thePgVariablesAndPgpassFindTheDatabase() throws Exception {
+    try (EmbeddedServer server = EmbeddedServer.start();
+        Connection admin = DriverManager.getConnection(server.url());
+        Statement sql = admin.createStatement()) {
+      sql.execute(
+          "alter role postgres password 'hunter2'; copy (select 'host all all all scram-sha-256') to '"
+              + hbaFile(sql)
+              + "'; select pg_reload_conf()");
+      until(() -> catchThrowable(() -> DriverManager.getConnection(server.url()).close()) != null);
+      environment.clear();
+      environment.putAll(
+          Map.of(
+              "HOME",
+              folder.toString(),
+              "PGHOST",
+              "127.0.0.1",
+              "PGPORT",
+              "" + server.port(),
+              "PGUSER",
+              "postgres"));
+      assertFails(69, "password", "run", "a", "true");
+      output(
+          "run",
+          "--url",
+          "postgresql://postgres:hunter2@127.0.0.1:" + server.port() + "/postgres",
+          "a",
+          "true");
+      Files.writeString(folder.resolve(".pgpass"), "127.0.0.1:*:*:postgres:hunter2\n");
+      output("run", "a", "true");
+    }
+  }
+
+  private static String hbaFile(Statement sql) throws SQLException {
+    try (ResultSet rows = sql.executeQuery("show hba_file")) {
+      rows.next();
+      return rows.getString(1);
+    }
+  }
+
+  @Test
+  void completionOffersTheCommands() throws Exception {
+    Files.writeString(folder.resolve("completion"), output("completion"));
+    assertThat(
+            feed(
+                    "",
+                    List.of(
+                        "bash",
+                        "-c",
+                        ". ./completion; COMP_WORDS=(turnstile ev); COMP_CWORD=1; COMP_LINE='turnstile ev'; _complete_turnstile; echo $COMPREPLY"))
+                .out())
+        .isEqualTo("evict\n");
+  }
+}

@@ -1,0 +1,178 @@
+package dev.turnstile.cli;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.turnstile.Hold;
+import dev.turnstile.LockName;
+import dev.turnstile.testing.JavaProcess;
+import java.nio.file.Files;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class RunTest extends CommandTest {
+  @Test
+  void argumentsStreamsAndStatusPassThroughUntouched() throws Exception {
+    Files.writeString(folder.resolve("file"), "not expanded");
+    Result result =
+        feed(
+            "input\n",
+            JavaProcess.command(
+                Main.class,
+                "run",
+                "desk",
+                "--",
+                "sh",
+                "-c",
+                "cat; printf '<%s>' \"$@\" $TURNSTILE_FENCING_TOKEN; echo err >&2; exit 42",
+                "sh",
+                "",
+                "a b",
+                "--",
+                "-n",
+                "--help",
+                "@file",
+                "$HOME"));
+    assertThat(result)
+        .isEqualTo(new Result(42, "input\n<><a b><--><-n><--help><@file><$HOME><1>", "err\n"));
+    assertThat(output("run", "-w", "1.5", "desk", "echo", "-n", "flock style"))
+        .isEqualTo("flock style");
+    assertThat(output("run", "desk", "-c", "echo $TURNSTILE_FENCING_TOKEN")).isEqualTo("3\n");
+  }
+
+  @Test
+  void aBusyLockHasItsOwnStatusAndNamesTheHolder() throws Exception {
+    try (Hold hold = locks.getScriptLock().acquire(0)) {
+      assertFails(75, "held by tester:", "run", "-n", "desk", "--", "touch", "ran");
+      assertFails(
+          3,
+          "desk/script",
+          "run",
+          "--wait",
+          "200ms",
+          "-E",
+          "3",
+          "desk/user/1",
+          "--and",
+          "desk",
+          "--",
+          "touch",
+          "ran");
+      assertThat(folder.resolve("ran")).doesNotExist();
+    }
+  }
+
+  @Test
+  void readersAndPermitsAreTheSameAsInJava() throws Exception {
+    try (Hold reader = locks.getScriptLock().shared().acquire(0);
+        Hold permit = locks.script().semaphore("export", 2).acquire(0)) {
+      output("run", "-n", "--shared", "desk", "true");
+      output("run", "-n", "--permits", "2", "desk/script/export", "true");
+      assertFails(
+          75, "desk/script/export", "run", "-n", "--permits", "1", "desk/script/export", "true");
+    }
+  }
+
+  @Test
+  void mistakesGetAMessageAndAStatus() throws Exception {
+    assertFails(127, "no such command", "run", "desk", "--", "no-such-command");
+    assertFails(
+        126,
+        "permission denied",
+        "run",
+        "desk",
+        "--",
+        Files.createFile(folder.resolve("plain")).toString());
+    assertFails(64, "not a duration", "run", "-w", "soon", "desk", "true");
+    assertFails(64, "not a lock path", "run", "desk/stock", "true");
+    assertFails(64, "Give either a command", "run", "desk");
+    assertFails(
+        69,
+        "Could not connect",
+        "run",
+        "--url",
+        "postgres://ann:hunter2@127.0.0.1:1/db",
+        "desk",
+        "true");
+    assertFails(
+        64,
+        "not valid",
+        "--url",
+        "jdbc:postgresql://127.0.0.1:port/db?password=hunter2",
+        "run",
+        "desk",
+        "true");
+  }
+
+  @Test
+  void aSignalReachesTheChildAndTheLockOutlastsIt() throws Exception {
+    try (JavaProcess wrapper =
+        start(
+            "run",
+            "desk",
+            "-c",
+            "trap 'echo cleaning; read last; exit 7' TERM; echo started; while :; do sleep 0.05; done")) {
+      wrapper.expect("started");
+      wrapper.signal("TERM");
+      wrapper.expect("cleaning");
+      assertThat(locks.getScriptLock().tryLock(200)).isFalse();
+      wrapper.send("done");
+      assertThat(wrapper.waitFor()).isEqualTo(7);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"--wait=5", "--once=tonight"})
+  void theWholeTreeStopsWhenTheLockIsLost_B21(String option) throws Exception {
+    String tree =
+        "sleep 600 & echo $!; (setsid sleep 600 & echo $!); sh -c 'trap \"\" TERM; echo $$; exec env -i sleep 600' & echo $$; wait";
+    try (JavaProcess wrapper = start("run", option, "--kill-after", "300ms", "desk", "-c", tree)) {
+      List<ProcessHandle> processes = new ArrayList<>();
+      for (int i = 0; i < 4; i++) {
+        processes.add(ProcessHandle.of(Long.parseLong(wrapper.readLine())).orElseThrow());
+      }
+      LockName name = LockName.parse("desk");
+      locks.inspector().evict(name, locks.inspector().show(name).get(0).holders().get(0).backend());
+      assertThat(wrapper.waitFor()).isEqualTo(76);
+      assertThat(processes).allMatch(process -> process.info().command().isEmpty());
+    }
+    assertThat(locks.getScriptLock().job().lastSuccess()).isEmpty();
+  }
+
+  @Test
+  void onceSkipsADonePeriodButNotAFailedOne() throws Exception {
+    assertThat(turnstile("run", "--once", "36500d", "desk/script/nightly", "-c", "exit 9").status())
+        .isEqualTo(9);
+    assertThat(
+            output(
+                "run", "--once", "36500d", "desk/script/nightly", "-c", "echo $TURNSTILE_PERIOD"))
+        .isEqualTo("1970-01-01T00:00:00Z\n");
+    assertFails(0, "already done", "run", "--once", "36500d", "desk/script/nightly", "false");
+    assertThat(output("job", "history", "desk/script/nightly"))
+        .containsSubsequence("OUTCOME", "done", "failed", "exit status 9");
+    assertThat(output("job", "prune", "desk/script/nightly", "--older-than", "0")).isEqualTo("1\n");
+    assertThat(output("job", "last", "desk/script/nightly", "--json"))
+        .contains("\"outcome\":\"done\"");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"C", "C.UTF-8"})
+  void anyLocaleGivesTheSameKeyAndTheSameBytes(String locale) throws Exception {
+    environment.put("LC_ALL", locale);
+    String hangul = "\"$(printf '\\354\\240\\221\\354\\210\\230')\"";
+    assertThat(shell("\"$@\" key " + hangul).out()).isEqualTo(LockName.parse("접수").key() + "\n");
+    assertThat(
+            shell(
+                    "\"$@\" run "
+                        + hangul
+                        + " -- printf %s "
+                        + hangul
+                        + " \"$(printf '\\377\\\\n')\" | od -An -tx1")
+                .out()
+                .strip())
+        .isEqualTo("ec a0 91 ec 88 98 ff 5c 6e");
+    assertThat(shell("\"$@\" key \"$(printf 'caf\\351')\"").status()).isEqualTo(64);
+  }
+}
