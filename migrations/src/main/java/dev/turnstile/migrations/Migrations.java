@@ -13,6 +13,7 @@ import java.sql.Statement;
 import java.util.List;
 import javax.sql.DataSource;
 import org.flywaydb.core.Flyway;
+import org.flywaydb.core.api.FlywayException;
 
 /** Creates and upgrades schema {@code turnstile}, which has a history table of its own. */
 public final class Migrations {
@@ -39,7 +40,7 @@ public final class Migrations {
    * @throws IllegalStateException if the database cannot be reached or refuses
    */
   public static int migrate(DataSource dataSource) {
-    try (Connection connection = dataSource.getConnection();
+    try (Connection connection = connect(dataSource);
         Statement statement = connection.createStatement()) {
       boolean autoCommit = connection.getAutoCommit();
       connection.setAutoCommit(false);
@@ -59,8 +60,19 @@ public final class Migrations {
           connection.setAutoCommit(autoCommit);
         }
       }
-    } catch (SQLException | org.flywaydb.core.api.FlywayException e) {
+    } catch (SQLException | FlywayException e) {
       throw new IllegalStateException("Could not migrate schema turnstile: " + e.getMessage(), e);
+    }
+  }
+
+  private static Connection connect(DataSource dataSource) throws SQLException {
+    try {
+      return dataSource.getConnection();
+    } catch (SQLException e) {
+      // A URL is quoted whole, with its password.
+      throw String.valueOf(e.getMessage()).contains("://")
+          ? new SQLException("The driver does not accept the URL", e.getSQLState())
+          : e;
     }
   }
 

@@ -123,23 +123,6 @@ $$;
 
 -- The sequence functions run with their owner's rights, so that callers need no DDL right.
 
--- Makes a sequence-backed counter whose highest number so far is last, unless the name is taken.
-create function turnstile.sequence_create(script text, scope text, id text, name text, last bigint)
-returns void
-language plpgsql security definer
-set search_path = pg_catalog, pg_temp
-as $$
-declare
-  made text := 'turnstile.sequence_' || replace(gen_random_uuid()::text, '-', '');
-begin
-  insert into turnstile.counter values (script, scope, id, name, last, made) on conflict do nothing;
-  if found then
-    execute format('create sequence %s as bigint minvalue -1 cache 1', made);
-    perform setval(made::regclass, last);
-  end if;
-end
-$$;
-
 -- Draws an unbroken run of numbers, skipping to at_least if that is higher, and returns the last.
 -- Null if the name is a gapless counter's or the sum overflows.
 --
@@ -150,9 +133,11 @@ create function turnstile.sequence_draw(
 returns bigint
 language plpgsql security definer
 set search_path = pg_catalog, pg_temp
+set lock_timeout = '4s'
 as $$
 #variable_conflict use_variable
 declare
+  backing_name text;
   backing regclass;
   stored bigint;
   drawn bigint;
@@ -163,15 +148,24 @@ begin
   update turnstile.counter c set value = c.value + amount
   where (c.script, c.scope, c.id, c.name) = (script, scope, id, name)
     and c.sequence is not null and c.value <= 9223372036854775807 - amount
-  returning c.value, c.sequence::text::regclass into stored, backing;
+  returning c.value, c.sequence, to_regclass(c.sequence) into stored, backing_name, backing;
   if not found then
     if exists (select from turnstile.counter c
                where (c.script, c.scope, c.id, c.name) = (script, scope, id, name)
                  and (c.sequence is null or c.value > 9223372036854775807 - amount)) then
       return null;
     end if;
-    perform turnstile.sequence_create(script, scope, id, name, start - 1);
+    insert into turnstile.counter
+    values (script, scope, id, name, start - 1, 'turnstile.sequence_' || replace(gen_random_uuid()::text, '-', ''))
+    on conflict do nothing;
     return turnstile.sequence_draw(script, scope, id, name, start, amount, at_least);
+  end if;
+
+  -- The row is new, or logical replication has copied it without its sequence.
+  if backing is null then
+    execute format('create sequence %s as bigint minvalue -1 cache 1', backing_name);
+    backing := backing_name::regclass;
+    perform setval(backing, stored - amount);
   end if;
 
   drawn := case amount when 0 then pg_sequence_last_value(backing) else nextval(backing) end;
@@ -195,19 +189,17 @@ set lock_timeout = '30s'
 as $$
 #variable_conflict use_variable
 declare
-  backing regclass;
+  backing text;
 begin
   delete from turnstile.counter c
   where (c.script, c.scope, c.id, c.name) = (script, scope, id, name) and c.sequence is not null
-  returning c.sequence::text::regclass into backing;
+  returning c.sequence into backing;
   if not found then
     return false;
   end if;
-  execute format('drop sequence %s', backing);
+  execute format('drop sequence if exists %s', backing);
   return true;
 end
 $$;
 
-revoke execute on function
-  turnstile.sequence_create, turnstile.sequence_draw, turnstile.sequence_drop
-from public;
+revoke execute on function turnstile.sequence_draw, turnstile.sequence_drop from public;

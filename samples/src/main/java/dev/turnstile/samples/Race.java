@@ -8,6 +8,7 @@ import static org.jooq.impl.DSL.max;
 import dev.turnstile.testing.JavaProcess;
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.io.InputStreamReader;
 import java.util.List;
 import java.util.stream.Stream;
 import org.jooq.DSLContext;
@@ -39,8 +40,7 @@ final class Race extends Scenario {
   /** One of the processes. */
   public static void main(String[] arguments) throws IOException {
     try (App app = App.inChild();
-        BufferedReader orders =
-            new BufferedReader(new java.io.InputStreamReader(System.in, UTF_8))) {
+        BufferedReader orders = new BufferedReader(new InputStreamReader(System.in, UTF_8))) {
       app.dsl.fetchCount(TICKET);
       System.out.println("ready");
       for (String order = orders.readLine(); order != null; order = orders.readLine()) {

@@ -32,7 +32,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void ticketNumbersComeOnceEachUnderTheLock_A1_A9() throws Exception {
+  void ticketNumbersComeOnceEachUnderTheLock() throws Exception {
     List<LockService> services = List.of(locks, service());
     List<Long> tickets = new CopyOnWriteArrayList<>();
     together(
@@ -49,7 +49,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void ticketNumbersRepeatWithoutTheLock_A1() throws Exception {
+  void ticketNumbersRepeatWithoutTheLock() throws Exception {
     CyclicBarrier bothHaveRead = new CyclicBarrier(2);
     List<Long> tickets = new CopyOnWriteArrayList<>();
     together(
@@ -58,7 +58,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void noRowIsOverwrittenAndNothingIsOversold_A2() throws Exception {
+  void noRowIsOverwrittenAndNothingIsOversold() throws Exception {
     db.execute("update cell set n = 30");
     List<LockService> services = List.of(locks, service());
     together(
@@ -81,7 +81,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void onlyTheSameScopeOfTheSameScriptExcludes_A3() throws Exception {
+  void onlyTheSameScopeOfTheSameScriptExcludes() throws Exception {
     Function<LockService, List<Lock>> distinct =
         service ->
             List.of(
@@ -107,7 +107,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void aSecondClickIsRefused_A4() throws Exception {
+  void aSecondClickIsRefused() throws Exception {
     Lock shared = locks.getUserLock("ann");
     assertThat(shared.tryLock(0)).isTrue();
     assertThat(elsewhere(() -> shared.tryLock(0) || shared.hasLock())).isFalse();
@@ -115,7 +115,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void fiveProcessesEnterInTheOrderOfTheirArrival_A5() throws Exception {
+  void fiveProcessesEnterInTheOrderOfTheirArrival() throws Exception {
     List<JavaProcess> runners = new ArrayList<>();
     for (int i = 0; i < 5; i++) {
       runners.add(closing(JavaProcess.start(Client.class, db.url())));
@@ -156,7 +156,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void theEndOfAnExecutionReleasesAForgottenLock_A7() throws Exception {
+  void theEndOfAnExecutionReleasesAForgottenLock() throws Exception {
     assertNextEntersPromptly(
         work ->
             () -> {
@@ -172,7 +172,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void theDeathOfAThreadReleasesAForgottenLock_A7() throws Exception {
+  void theDeathOfAThreadReleasesAForgottenLock() throws Exception {
     assertNextEntersPromptly(
         work ->
             () -> {
@@ -183,7 +183,7 @@ class AppsScriptTest extends DatabaseTest {
 
   @ParameterizedTest
   @EnumSource(names = {"VERBS", "BLOCK", "GUARDED_BLOCK"})
-  void theTimeLimitTakesTheLockAndUndoesTheWork_A7(LockForm form) throws Exception {
+  void theTimeLimitTakesTheLockAndUndoesTheWork(LockForm form) throws Exception {
     Lock next = service().getScriptLock();
     form.run(this, locks, lock, NOW, () -> {});
     AtomicLong limitAt = new AtomicLong();
@@ -239,7 +239,7 @@ class AppsScriptTest extends DatabaseTest {
   }
 
   @Test
-  void anyObjectReleasesAndTheVerbsDoNotCount_A10() throws Exception {
+  void anyObjectReleasesAndTheVerbsDoNotCount() throws Exception {
     lock.releaseLock();
     locks.getScriptLock().waitLock(0);
     assertThat(locks.script().lock().tryLock(0)).isTrue();

@@ -31,7 +31,7 @@ class BlockTest extends DatabaseTest {
     "REPEATABLE_READ, false",
     "SERIALIZABLE, true"
   })
-  void keepsThePoolsIsolationLevelAndLosesNothing_B7(String level, boolean autoCommit)
+  void keepsThePoolsIsolationLevelAndLosesNothing(String level, boolean autoCommit)
       throws Exception {
     Supplier<HikariDataSource> pools =
         () ->
@@ -80,7 +80,7 @@ class BlockTest extends DatabaseTest {
   }
 
   @Test
-  void refusesASnapshotThatItCannotMakeFresh_B7() throws Exception {
+  void refusesASnapshotThatItCannotMakeFresh() throws Exception {
     HikariDataSource pool =
         db.pool(config -> config.setTransactionIsolation("TRANSACTION_REPEATABLE_READ"));
     try (Connection connection = pool.getConnection()) {
@@ -125,7 +125,7 @@ class BlockTest extends DatabaseTest {
     "viaStatement, commit()",
     "rollbackUnseen, behind the block"
   })
-  void aBodyThatBreaksItsTransactionFailsAndCommitsNothing_B8(String misdeed, String reason) {
+  void aBodyThatBreaksItsTransactionFailsAndCommitsNothing(String misdeed, String reason) {
     assertThatThrownBy(
             () ->
                 lock.useTransaction(
@@ -223,7 +223,7 @@ class BlockTest extends DatabaseTest {
   }
 
   @Test
-  void aReleaseInsideATransactionWaitsForItsCommit_A9() throws Exception {
+  void aReleaseInsideATransactionWaitsForItsCommit() throws Exception {
     Lock inner = locks.getUserLock("ann");
     lock.useTransaction(
         NOW,
@@ -271,14 +271,14 @@ class BlockTest extends DatabaseTest {
   }
 
   @Test
-  void blocksNestedInOppositeOrderReportADeadlockWithBothNames_B15() throws Exception {
+  void blocksNestedInOppositeOrderReportADeadlockWithBothNames() throws Exception {
     List<Throwable> failures = nestInOppositeOrder(LockForm.BLOCK, PATIENTLY);
     assertThat(failures).singleElement().isInstanceOf(DeadlockException.class);
     assertThat(failures.get(0)).hasMessageContainingAll("desk/user/0", "desk/user/1");
   }
 
   @Test
-  void sessionLocksNestedInOppositeOrderTimeOutNamingTheHolder_B15() throws Exception {
+  void sessionLocksNestedInOppositeOrderTimeOutNamingTheHolder() throws Exception {
     assertThat(nestInOppositeOrder(LockForm.HOLD, ofMillis(300)))
         .hasOnlyElementsOfType(LockTimeoutException.class)
         // The holder of the other lock may have let go by the time the second is reported.

@@ -6,6 +6,7 @@ import static java.time.Duration.ofSeconds;
 import com.zaxxer.hikari.HikariDataSource;
 import dev.turnstile.testing.JavaProcess;
 import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.time.Duration;
 
 /** Another process, which obeys commands on its standard input and answers each with a line. */
@@ -13,7 +14,7 @@ final class Client {
   private final LockService locks;
   private final Lock lock;
   private final BufferedReader commands =
-      new BufferedReader(new java.io.InputStreamReader(System.in, UTF_8));
+      new BufferedReader(new InputStreamReader(System.in, UTF_8));
   private Hold hold;
 
   private Client(String url) {

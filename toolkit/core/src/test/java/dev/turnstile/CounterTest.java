@@ -12,8 +12,10 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 
+@Order(1) // It has no bound on time, so it may run while the slow faults start their processes.
 class CounterTest extends DatabaseTest {
   private Counter counter;
   private Sequence sequence;
@@ -29,7 +31,7 @@ class CounterTest extends DatabaseTest {
   }
 
   @Test
-  void afterAFailedWriteACounterReusesTheNumberAndASequenceSkipsIt_A8() {
+  void afterAFailedWriteACounterReusesTheNumberAndASequenceSkipsIt() {
     assertThatThrownBy(
             () ->
                 lock.useTransaction(
@@ -86,7 +88,7 @@ class CounterTest extends DatabaseTest {
   }
 
   @Test
-  void theLargestNumberIsAnErrorForThatCallerAlone_A11() throws Exception {
+  void theLargestNumberIsAnErrorForThatCallerAlone() throws Exception {
     counter.advanceTo(Long.MAX_VALUE - 1);
     sequence.advanceTo(Long.MAX_VALUE - 1);
     lock.useTransaction(
@@ -112,7 +114,7 @@ class CounterTest extends DatabaseTest {
   }
 
   @Test
-  void aShopMovesInTheYearTurnsAndABatchTakesARange_B22() {
+  void aShopMovesInTheYearTurnsAndABatchTakesARange() {
     assertThat(counter.current()).isEmpty();
     assertThat(List.of(counter.advanceTo(4711), counter.advanceTo(12), draw(counter)))
         .containsExactly(4711L, 4711L, 4712L);
@@ -182,6 +184,32 @@ class CounterTest extends DatabaseTest {
     assertThat(db.number("select count(*) from pg_sequences where sequencename like 'sequence%'"))
         .isZero();
     assertThat(sequence.next()).isOne();
+  }
+
+  @Test
+  void aRowThatWasCopiedWithoutItsSequenceGoesOn() {
+    String drop =
+        "do $$ begin execute 'drop sequence ' || (select sequence from turnstile.counter); end $$";
+    sequence.nextRange(100);
+    db.execute(drop);
+    assertThat(sequence.next()).isEqualTo(101);
+    db.execute(drop);
+    assertThat(sequence.delete()).isTrue();
+  }
+
+  @Test
+  void aSequenceWhoseRowStaysLockedFailsAndLeavesNoWaiterOnTheServer() throws Exception {
+    sequence.next();
+    try (Connection open = db.dataSource().getConnection()) {
+      open.setAutoCommit(false);
+      execute(open, "select from turnstile.counter for update");
+      assertThatThrownBy(sequence::next).hasMessageContaining("lock timeout");
+      assertThat(
+              db.number(
+                  "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'"))
+          .isZero();
+    }
+    assertThat(sequence.next()).isEqualTo(2);
   }
 
   @Test

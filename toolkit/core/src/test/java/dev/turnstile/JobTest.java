@@ -27,7 +27,7 @@ class JobTest extends DatabaseTest {
   }
 
   @Test
-  void threeHostsRunAQuickJobOnceByTheDatabasesClock_B19() throws Exception {
+  void threeHostsRunAQuickJobOnceByTheDatabasesClock() throws Exception {
     List<String> results = new ArrayList<>();
     List<JavaProcess> hosts = new ArrayList<>();
     for (String skew : List.of("-30y", "+0", "+30y")) {
@@ -49,7 +49,7 @@ class JobTest extends DatabaseTest {
   }
 
   @Test
-  void aHostStandingByTakesOverFromOneThatDies_B19() throws Exception {
+  void aHostStandingByTakesOverFromOneThatDies() throws Exception {
     JavaProcess first = closing(Client.start(db.url()));
     first.send("job slowly");
     first.expect("inside");

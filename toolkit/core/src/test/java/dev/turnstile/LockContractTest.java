@@ -51,7 +51,7 @@ class LockContractTest extends DatabaseTest {
 
   @ParameterizedTest
   @EnumSource
-  void aWaiterThatTimesOutNeverRunsAndDelaysNoOne_A6(LockForm form) throws Exception {
+  void aWaiterThatTimesOutNeverRunsAndDelaysNoOne(LockForm form) throws Exception {
     LockService other = service();
     Lock same = other.getScriptLock();
     AtomicLong enteredAt = new AtomicLong();
@@ -115,7 +115,7 @@ class LockContractTest extends DatabaseTest {
 
   @ParameterizedTest
   @EnumSource
-  void aFailingBodyReleasesAndItsExceptionComesOutAsItIs_A7(LockForm form) throws Exception {
+  void aFailingBodyReleasesAndItsExceptionComesOutAsItIs(LockForm form) throws Exception {
     IOException failure = new IOException("checked");
     assertThatThrownBy(
             () ->

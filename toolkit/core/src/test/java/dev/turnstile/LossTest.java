@@ -24,7 +24,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 /** Holders whose session, process or network fails. */
 class LossTest extends DatabaseTest {
   @Test
-  void aTerminatedHolderIsToldOnceAndCanWriteNothingMore_B1() throws Exception {
+  void aTerminatedHolderIsToldOnceAndCanWriteNothingMore() throws Exception {
     AtomicInteger told = new AtomicInteger();
     lock.waitLock(0);
     try (Hold hold = lock.acquire(NOW)) {
@@ -65,7 +65,7 @@ class LossTest extends DatabaseTest {
   }
 
   @Test
-  void askingShowsALossAtOnce_B1() throws Exception {
+  void askingShowsALossAtOnce() throws Exception {
     List<Function<Hold, Boolean>> questions =
         List.of(
             Hold::isHeld,
@@ -82,7 +82,7 @@ class LossTest extends DatabaseTest {
   }
 
   @Test
-  void aBlockWhoseSessionEndsCommitsNothing_B1() {
+  void aBlockWhoseSessionEndsCommitsNothing() {
     assertThatThrownBy(
             () ->
                 lock.useTransaction(
@@ -112,7 +112,7 @@ class LossTest extends DatabaseTest {
   }
 
   @Test
-  void aFrozenHolderThatLostItsSessionCannotWriteOverItsSuccessor_B2() throws Exception {
+  void aFrozenHolderThatLostItsSessionCannotWriteOverItsSuccessor() throws Exception {
     JavaProcess frozen = closing(Client.start(db.url()));
     frozen.send("acquire\ntoken");
     frozen.expect("ok");
@@ -131,7 +131,7 @@ class LossTest extends DatabaseTest {
 
   @ParameterizedTest
   @EnumSource(names = {"GUARDED_BLOCK", "BLOCK", "ALL_HOLD"})
-  void aSuccessorWaitsForTheOpenTransactionOfALostHolder_B2(LockForm form) throws Exception {
+  void aSuccessorWaitsForTheOpenTransactionOfALostHolder(LockForm form) throws Exception {
     JavaProcess frozen = closing(Client.start(db.url()));
     frozen.send("acquire\nblock");
     frozen.expect("ok");
@@ -195,7 +195,7 @@ class LossTest extends DatabaseTest {
   }
 
   @Test
-  void aLostReplyToCommitIsReportedAndNotRetried_B9() throws Exception {
+  void aLostReplyToCommitIsReportedAndNotRetried() throws Exception {
     TcpProxy network = closing(new TcpProxy(db.url() + "&prepareThreshold=0&sslmode=disable"));
     LockService remote = service(poolAt(network.url()));
     AtomicInteger runs = new AtomicInteger();
@@ -221,14 +221,14 @@ class LossTest extends DatabaseTest {
   }
 
   @Test
-  void waitsAndInterruptsThatRaceWithReleasesLeaveNothingBehind_B5() throws Exception {
+  void waitsAndInterruptsThatRaceWithReleasesLeaveNothingBehind() throws Exception {
     JavaProcess storm = closing(JavaProcess.start(Storm.class, db.url(), "platform"));
     storm.expect("calm");
     db.assertNoLeaks();
   }
 
   @Test
-  void soDoTheyOnVirtualThreads_B5() throws Exception {
+  void soDoTheyOnVirtualThreads() throws Exception {
     List<String> command = JavaProcess.command(Storm.class, db.url(), "virtual");
     if (Runtime.version().feature() < 21) {
       String home = System.getenv("JAVA25_HOME");

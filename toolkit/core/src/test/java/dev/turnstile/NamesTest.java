@@ -47,7 +47,7 @@ class NamesTest extends DatabaseTest {
   }
 
   @Test
-  void aDecomposedNameIsTheSameName_B17() {
+  void aDecomposedNameIsTheSameName() {
     String composed = "접수 ガ é";
     String decomposed = Normalizer.normalize(composed, Normalizer.Form.NFD);
     assertThat(locks.getUserLock(decomposed).key())
@@ -64,7 +64,7 @@ class NamesTest extends DatabaseTest {
   }
 
   @Test
-  void oddCharactersAreOnlyEverData_B17() throws Exception {
+  void oddCharactersAreOnlyEverData() throws Exception {
     for (String odd :
         List.of(
             "'; drop table item; --",

@@ -21,7 +21,7 @@ import org.junit.jupiter.params.provider.EnumSource;
 class PoolTest extends DatabaseTest {
   @ParameterizedTest
   @EnumSource(names = {"HOLD", "BLOCK"})
-  void twoHundredWaitersLeaveAPoolOfFourUsable_B6(LockForm form) throws Exception {
+  void twoHundredWaitersLeaveAPoolOfFourUsable(LockForm form) throws Exception {
     HikariDataSource pool = poolOf(4);
     LockService small = service(pool);
     List<Future<?>> waiters = new ArrayList<>();
@@ -37,7 +37,7 @@ class PoolTest extends DatabaseTest {
   }
 
   @Test
-  void threadsThatHoldEveryConnectionStillGetLocksAndNumbers_B6() throws Exception {
+  void threadsThatHoldEveryConnectionStillGetLocksAndNumbers() throws Exception {
     HikariDataSource pool = poolOf(4);
     LockService small = service(pool);
     CyclicBarrier poolIsEmpty = new CyclicBarrier(4);
@@ -57,7 +57,7 @@ class PoolTest extends DatabaseTest {
   }
 
   @Test
-  void aPoolOfOneServesBlocksAndOtherQueries_B6() throws Exception {
+  void aPoolOfOneServesBlocksAndOtherQueries() throws Exception {
     HikariDataSource pool = poolOf(1);
     LockService tiny = service(pool);
     Future<?> waiter;
@@ -100,7 +100,7 @@ class PoolTest extends DatabaseTest {
   }
 
   @Test
-  void aMillionNamesLeaveNoMemoryBehind_B16() throws Exception {
+  void aMillionNamesLeaveNoMemoryBehind() throws Exception {
     Numbered lockInTurn =
         round ->
             together(
@@ -131,7 +131,7 @@ class PoolTest extends DatabaseTest {
   }
 
   @Test
-  void fiftyThousandLocksAtOnceAreRefusedInEveryForm_B16() throws Exception {
+  void fiftyThousandLocksAtOnceAreRefusedInEveryForm() throws Exception {
     List<Lock> many =
         IntStream.range(0, 50_000).mapToObj(i -> locks.getDocumentLock("" + i)).toList();
     assertThatThrownBy(() -> locks.all(many)).hasMessageContainingAll("1000", "maxHeldLocks");

@@ -85,7 +85,7 @@ class PropertiesTest extends DatabaseTest {
   }
 
   @Test
-  void aFunctionThatFailsOrTimesOutAffectsItsCallerAlone_A11() throws Exception {
+  void aFunctionThatFailsOrTimesOutAffectsItsCallerAlone() throws Exception {
     properties.setProperty("word", "not a number");
     AtomicBoolean lateRan = new AtomicBoolean();
     Future<?> first, rejected, reentrant, unstorable, last;

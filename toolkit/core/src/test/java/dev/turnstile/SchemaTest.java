@@ -10,11 +10,16 @@ import dev.turnstile.testing.JavaProcess;
 import dev.turnstile.testing.PgBouncer;
 import dev.turnstile.testing.TestDatabase;
 import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
 import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.postgresql.Driver;
+import org.postgresql.ds.PGSimpleDataSource;
 
 class SchemaTest extends DatabaseTest {
   @Override
@@ -50,6 +55,28 @@ class SchemaTest extends DatabaseTest {
     assertThatThrownBy(locks.script().job("j")::lastSuccess).hasMessageContaining("out of date");
     db.execute(Migrations.sql(1));
     assertThat(locks.script().job("j").lastSuccess()).isEmpty();
+  }
+
+  @Test
+  void aBrokenUrlIsNotQuotedWithItsPassword() {
+    String url = "jdbc:postgresql://127.0.0.1:port/db?password=hunter2";
+    PGSimpleDataSource broken =
+        new PGSimpleDataSource() {
+          private static final long serialVersionUID = 1;
+
+          @Override
+          public Connection getConnection() throws SQLException {
+            return new Driver().connect(url, null);
+          }
+        };
+    assertThatThrownBy(broken::getConnection).hasMessageContaining("hunter2");
+    List<Task> users =
+        List.of(() -> Migrations.migrate(broken), service(broken).getScriptProperties()::getKeys);
+    for (Task task : users) {
+      StringWriter trace = new StringWriter();
+      catchThrowable(task::run).printStackTrace(new PrintWriter(trace));
+      assertThat(trace.toString()).contains("URL").doesNotContain("hunter2");
+    }
   }
 
   /** Migrates when told to, with a pool of one. */

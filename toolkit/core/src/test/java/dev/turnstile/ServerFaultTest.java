@@ -42,7 +42,7 @@ class ServerFaultTest extends DatabaseTest {
   }
 
   @Test
-  void afterARestartHoldersKnowAndTheServiceWorks_B1() throws Exception {
+  void afterARestartHoldersKnowAndTheServiceWorks() throws Exception {
     lock.useTransaction(NOW, tx -> appendItem(tx.connection()));
     CountDownLatch told = new CountDownLatch(1);
     try (Hold hold = lock.acquire(NOW).onLost(told::countDown)) {
@@ -57,7 +57,7 @@ class ServerFaultTest extends DatabaseTest {
   }
 
   @Test
-  void noReturnedNumberOrTokenRepeatsAfterACrash_B13() throws Exception {
+  void noReturnedNumberOrTokenRepeatsAfterACrash() throws Exception {
     Queue<Long> numbers = new ConcurrentLinkedQueue<>();
     Queue<Long> tokens = new ConcurrentLinkedQueue<>();
     AtomicBoolean drawing = new AtomicBoolean(true);
@@ -94,7 +94,7 @@ class ServerFaultTest extends DatabaseTest {
   }
 
   @Test
-  void aBareSequenceDoesRepeatAfterSuchACrash_B13() throws Exception {
+  void aBareSequenceDoesRepeatAfterSuchACrash() throws Exception {
     db.execute("create sequence bare");
     db.execute("checkpoint");
     long drawn = db.number("select nextval('bare')");
@@ -104,7 +104,7 @@ class ServerFaultTest extends DatabaseTest {
   }
 
   @Test
-  void aStandbyIsRefusedUntilItIsPromoted_B12() throws Exception {
+  void aStandbyIsRefusedUntilItIsPromoted() throws Exception {
     EmbeddedServer standby = closing(server.startStandby());
     String standbyUrl = db.url().replace(":" + server.port(), ":" + standby.port());
     HikariDataSource standbyPool = poolAt(standbyUrl);

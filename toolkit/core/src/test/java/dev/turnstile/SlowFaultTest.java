@@ -22,11 +22,11 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
 
-/** Faults that take many seconds of waiting, and so run side by side. */
+/** Faults that take many seconds of waiting, and so run beside each other and the other tests. */
+@Execution(ExecutionMode.CONCURRENT)
 class SlowFaultTest extends DatabaseTest {
   @Test
-  @Execution(ExecutionMode.CONCURRENT)
-  void aHolderFrozenForThirtySecondsKeepsItsLock_B3() throws Exception {
+  void aHolderFrozenForThirtySecondsKeepsItsLock() throws Exception {
     JavaProcess frozen = closing(Client.start(db.url()));
     frozen.send("acquire\nblock");
     frozen.expect("ok");
@@ -42,8 +42,7 @@ class SlowFaultTest extends DatabaseTest {
   }
 
   @Test
-  @Execution(ExecutionMode.CONCURRENT)
-  void aVanishedHostIsToldFirstAndThenLosesItsLocks_B4() throws Exception {
+  void aVanishedHostIsToldFirstAndThenLosesItsLocks() throws Exception {
     List<String> namespace = List.of(Prerequisites.program("unshare"), "--net");
     List<String> probe = Stream.concat(namespace.stream(), Stream.of("true")).toList();
     Prerequisites.require(
@@ -70,8 +69,7 @@ class SlowFaultTest extends DatabaseTest {
   }
 
   @Test
-  @Execution(ExecutionMode.CONCURRENT)
-  void noCallHangsPastItsWaitAndTheLossLimit_B4() throws Exception {
+  void noCallHangsPastItsWaitAndTheLossLimit() throws Exception {
     TcpProxy network = closing(new TcpProxy(db.url()));
     HikariDataSource pool =
         db.pool(
@@ -105,7 +103,6 @@ class SlowFaultTest extends DatabaseTest {
   }
 
   @Test
-  @Execution(ExecutionMode.CONCURRENT)
   void anUnreachableDatabaseIsAnExceptionWithoutThePassword() throws Exception {
     TcpProxy gone = new TcpProxy(db.url() + "&password=hunter2");
     gone.close();
@@ -127,8 +124,7 @@ class SlowFaultTest extends DatabaseTest {
   }
 
   @Test
-  @Execution(ExecutionMode.CONCURRENT)
-  void aRolesShortTimeoutsEndNoWaitOrHoldAndStayInForceForTheBody_B10() throws Exception {
+  void aRolesShortTimeoutsEndNoWaitOrHoldAndStayInForceForTheBody() throws Exception {
     List<String> timeouts =
         List.of(
             "statement_timeout",
@@ -180,7 +176,6 @@ class SlowFaultTest extends DatabaseTest {
   }
 
   @Test
-  @Execution(ExecutionMode.CONCURRENT)
   void aJobThatStandsByKeepsNoOldSnapshot() throws Exception {
     Future<JobResult> standby;
     try (Holder runner = hold(locks.script().lock("nightly"))) {

@@ -77,7 +77,7 @@ class SurroundingsTest extends DatabaseTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"READ_COMMITTED", "REPEATABLE_READ"})
-  void aTransactionPoolerServesBlocksAndRefusesSessionLocks_B11(String level) throws Exception {
+  void aTransactionPoolerServesBlocksAndRefusesSessionLocks(String level) throws Exception {
     db.execute(
         "alter database "
             + db.name()
@@ -193,7 +193,7 @@ class SurroundingsTest extends DatabaseTest {
 
   @ParameterizedTest
   @EnumSource(names = {"HOLD", "BLOCK", "FOR_TRANSACTION"})
-  void waitersStepAsideForTheHoldersIndexBuild_B14(LockForm form) throws Exception {
+  void waitersStepAsideForTheHoldersIndexBuild(LockForm form) throws Exception {
     LockService other = service();
     Future<?> waiter;
     try (Hold hold = lock.acquire(NOW)) {

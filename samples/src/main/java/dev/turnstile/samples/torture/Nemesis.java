@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Random;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.function.Supplier;
 import org.jooq.SQLDialect;
 import org.jooq.impl.DSL;
@@ -31,7 +32,7 @@ final class Nemesis implements AutoCloseable {
   private final List<JavaProcess> workers;
   private final Supplier<JavaProcess> hire;
   private final Random random;
-  private final Map<Fault, Integer> struck = new java.util.concurrent.ConcurrentSkipListMap<>();
+  private final Map<Fault, Integer> struck = new ConcurrentSkipListMap<>();
 
   Nemesis(
       EmbeddedServer server,

@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.turnstile.testing.JavaProcess;
 import java.io.BufferedReader;
+import java.io.InputStreamReader;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -41,7 +42,7 @@ final class ProcessProbes {
     }
     System.out.println("ready");
     ExecutorService threads = Executors.newCachedThreadPool();
-    new BufferedReader(new java.io.InputStreamReader(System.in, UTF_8))
+    new BufferedReader(new InputStreamReader(System.in, UTF_8))
         .lines()
         .map(line -> line.split(" ", -1))
         .forEach(

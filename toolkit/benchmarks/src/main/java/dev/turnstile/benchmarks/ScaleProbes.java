@@ -7,6 +7,8 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 
 import dev.turnstile.Hold;
 import dev.turnstile.LockService;
+import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryType;
 import java.time.Duration;
 import java.util.EnumMap;
 import java.util.List;
@@ -106,8 +108,8 @@ final class ScaleProbes {
 
   private static long usedHeap() {
     System.gc();
-    return java.lang.management.ManagementFactory.getMemoryPoolMXBeans().stream()
-        .filter(pool -> pool.getType() == java.lang.management.MemoryType.HEAP)
+    return ManagementFactory.getMemoryPoolMXBeans().stream()
+        .filter(pool -> pool.getType() == MemoryType.HEAP)
         .mapToLong(pool -> pool.getCollectionUsage().getUsed())
         .sum();
   }

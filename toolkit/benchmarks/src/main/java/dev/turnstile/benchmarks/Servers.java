@@ -8,6 +8,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.util.Map;
+import org.apache.curator.test.InstanceSpec;
 import org.apache.curator.test.TestingServer;
 
 /** A durable PostgreSQL, a Redis without persistence and a ZooKeeper, all on loopback. */
@@ -29,7 +30,7 @@ final class Servers implements AutoCloseable {
     Runtime.getRuntime().addShutdownHook(new Thread(redis::destroy));
     zooKeeper =
         new TestingServer(
-            new org.apache.curator.test.InstanceSpec(
+            new InstanceSpec(
                 null,
                 -1,
                 -1,

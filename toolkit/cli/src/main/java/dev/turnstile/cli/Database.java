@@ -13,6 +13,7 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;
 import java.util.logging.Level;
+import java.util.logging.Logger;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.postgresql.Driver;
@@ -23,8 +24,7 @@ import picocli.CommandLine.Option;
 /** The options that say where the database is. */
 final class Database {
   // Its warnings quote URLs, with their passwords. The field keeps the logger from being collected.
-  private static final java.util.logging.Logger DRIVER_LOG =
-      java.util.logging.Logger.getLogger("org.postgresql");
+  private static final Logger DRIVER_LOG = java.util.logging.Logger.getLogger("org.postgresql");
 
   @Option(
       names = "--url",

@@ -8,6 +8,7 @@ import dev.turnstile.LockService;
 import dev.turnstile.LockStatus;
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.io.InputStreamReader;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -35,7 +36,7 @@ final class Evict extends Subcommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException {
-    BufferedReader answers = new BufferedReader(new java.io.InputStreamReader(System.in, UTF_8));
+    BufferedReader answers = new BufferedReader(new InputStreamReader(System.in, UTF_8));
     try (LockService locks = main.database.open(name.script())) {
       Inspector inspector = locks.inspector();
       // Whoever holds a semaphore's queue is only next in line.

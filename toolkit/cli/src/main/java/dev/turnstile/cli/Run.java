@@ -26,6 +26,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
+import java.util.Stack;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
@@ -123,9 +124,7 @@ final class Run extends Subcommand implements Callable<Integer> {
     @Override
     @SuppressWarnings("JdkObsolete") // The type is picocli's.
     public void consumeParameters(
-        java.util.Stack<String> rest,
-        CommandLine.Model.ArgSpec target,
-        CommandLine.Model.CommandSpec spec) {
+        Stack<String> rest, CommandLine.Model.ArgSpec target, CommandLine.Model.CommandSpec spec) {
       List<String> command = new ArrayList<>();
       while (!rest.isEmpty()) {
         command.add(rest.pop());

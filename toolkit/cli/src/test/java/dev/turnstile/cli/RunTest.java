@@ -125,7 +125,7 @@ class RunTest extends CommandTest {
 
   @ParameterizedTest
   @ValueSource(strings = {"--wait=5", "--once=tonight"})
-  void theWholeTreeStopsWhenTheLockIsLost_B21(String option) throws Exception {
+  void theWholeTreeStopsWhenTheLockIsLost(String option) throws Exception {
     String tree =
         "sleep 600 & echo $!; (setsid sleep 600 & echo $!); sh -c 'trap \"\" TERM; echo $$; exec env -i sleep 600' & echo $$; wait";
     try (JavaProcess wrapper = start("run", option, "--kill-after", "300ms", "desk", "-c", tree)) {

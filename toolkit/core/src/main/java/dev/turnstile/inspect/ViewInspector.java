@@ -3,6 +3,7 @@ package dev.turnstile.inspect;
 import dev.turnstile.Inspector;
 import dev.turnstile.LockName;
 import dev.turnstile.LockStatus;
+import dev.turnstile.TurnstileException;
 import dev.turnstile.jdbc.PrivatePool;
 import dev.turnstile.jdbc.Sql;
 import dev.turnstile.queue.Queues;
@@ -66,10 +67,25 @@ public final class ViewInspector implements Inspector {
         "select pg_terminate_backend(backend, 3000) from (select distinct backend from turnstile.locks"
             + NAMED
             + " and granted and backend = ? offset 0) holder";
-    return pool.chore(
-        "end backend " + backend,
-        connection ->
-            Sql.query(connection, sql, ResultSet::next, name.key(), name.toString(), backend));
+    List<Boolean> ended =
+        pool.chore(
+            "end backend " + backend,
+            connection ->
+                Sql.list(
+                    connection,
+                    sql,
+                    row -> row.getBoolean(1),
+                    name.key(),
+                    name.toString(),
+                    backend));
+    if (ended.contains(false)
+        && show(name).stream()
+            .flatMap(lock -> lock.holders().stream())
+            .anyMatch(holder -> holder.backend() == backend)) {
+      throw new TurnstileException(
+          "Backend " + backend + " was told to end, but still holds " + name + " after 3 seconds");
+    }
+    return !ended.isEmpty();
   }
 
   private static List<LockStatus> read(ResultSet rows, @Nullable String knownPath)

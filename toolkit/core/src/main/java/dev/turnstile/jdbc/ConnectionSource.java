@@ -46,7 +46,7 @@ public final class ConnectionSource {
         throw new LockInterruptedException("Interrupted while waiting for a connection");
       }
       throw new DatabaseUnavailableException(
-          "Could not get a connection: " + SqlErrors.describe(e), e);
+          "Could not get a connection: " + SqlErrors.describe(e), SqlErrors.unlessSecret(e));
     }
   }
 

@@ -8,6 +8,7 @@ import static java.util.concurrent.TimeUnit.MINUTES;
 
 import com.zaxxer.hikari.HikariConfig;
 import com.zaxxer.hikari.HikariDataSource;
+import com.zaxxer.hikari.HikariPoolMXBean;
 import dev.turnstile.DatabaseUnavailableException;
 import dev.turnstile.LockInterruptedException;
 import java.sql.SQLException;
@@ -69,6 +70,14 @@ public final class PrivatePool {
   /** Whether these are the application's own connections, as its pool could not be copied. */
   public boolean isSharedWithApplication() {
     return sharedWithApplication;
+  }
+
+  /** Whether a chore that gets no answer may only have been queueing for a connection. */
+  boolean mayBeCongested() {
+    HikariPoolMXBean given = usedDirectly && hikari != null ? hikari.getHikariPoolMXBean() : null;
+    return sharedWithApplication
+        || server.isBehindPooler()
+        || (given != null && given.getActiveConnections() >= size);
   }
 
   /** How long a carrier or seat may sit idle. Someone else's connections go back sooner. */

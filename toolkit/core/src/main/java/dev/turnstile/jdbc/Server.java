@@ -35,6 +35,7 @@ public final class Server {
   private final String label;
   private final int lossMillis;
   private volatile @Nullable Profile profile;
+  private volatile boolean pooled;
 
   public Server(String application, Duration lossLimit) {
     this.label = label(application);
@@ -62,6 +63,11 @@ public final class Server {
     return lossMillis / 2;
   }
 
+  /** Whether the connection that was examined went through a pooler. */
+  boolean isBehindPooler() {
+    return pooled;
+  }
+
   /** Examines the server on first use, through a connection without auto-commit. */
   public Profile profile(Connection connection) throws SQLException {
     Profile known = profile;
@@ -80,6 +86,9 @@ public final class Server {
               + " or later, but the server is "
               + Text.printable(version));
     }
+    pooled =
+        Sql.one(connection, "select pg_backend_pid()", row -> row.getInt(1))
+            != Sql.physical(connection).getBackendPID();
     Map<String, String> settings = promptRelease();
     List<String> refused = new ArrayList<>();
     for (Map.Entry<String, String> setting : settings.entrySet()) {

@@ -14,6 +14,8 @@ import java.sql.SQLTransientConnectionException;
 import java.util.Objects;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import org.postgresql.util.PSQLException;
 
 /** The one place where SQLStates are judged. */
@@ -128,6 +130,14 @@ public final class SqlErrors {
       text += " (" + firstLine(e.getCause()) + ")";
     }
     return redact(text);
+  }
+
+  /** The error as a cause, or null if it quotes a password, as the driver does of a broken URL. */
+  static @Nullable SQLException unlessSecret(SQLException e) {
+    return Stream.<Throwable>iterate(e, Objects::nonNull, Throwable::getCause)
+            .anyMatch(cause -> PASSWORD.matcher(cause.toString()).find())
+        ? null
+        : e;
   }
 
   /** The text without passwords in URLs, and fit for a terminal. */

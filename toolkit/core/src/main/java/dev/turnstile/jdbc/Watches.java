@@ -91,9 +91,9 @@ public final class Watches implements Watchdog.Duty {
       }
     } catch (TurnstileException | IllegalStateException e) {
       log.debug("The probe failed", e);
-      // A shared pool may just be busy, and a long overrun means that this process was paused.
+      // A long overrun means that this process was paused.
       boolean telling =
-          !pool.isSharedWithApplication()
+          !pool.mayBeCongested()
               && System.nanoTime() - start < MILLISECONDS.toNanos(server.lossMillis());
       if (telling && e.getCause() instanceof SQLException cause && SqlErrors.isSilence(cause)) {
         stop(watch -> watch.since - start < 0, Watch.Stop.SILENCE);

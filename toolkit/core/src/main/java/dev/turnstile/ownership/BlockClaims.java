@@ -113,6 +113,7 @@ public final class BlockClaims {
   private List<Ownership> enter(
       Owner owner, OpenTransaction transaction, LockRequest request, Deadline deadline) {
     List<SessionTenure> guarded = guarded(owner, request);
+    int mark = owner.pinnedBy(transaction).size();
     boolean newlyGuarded = false;
     for (SessionTenure tenure : guarded) {
       newlyGuarded |= !transaction.equals(tenure.transaction());
@@ -130,7 +131,7 @@ public final class BlockClaims {
       }
     }
     if (!taken.isEmpty() || newlyGuarded) {
-      transaction.lockTaken();
+      transaction.lockTaken(request, () -> owner.rollBackTo(transaction, mark));
     }
     return taken;
   }

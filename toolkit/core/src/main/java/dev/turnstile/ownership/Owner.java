@@ -141,7 +141,7 @@ final class Owner {
   /** Forgets the locks that the transaction took since it had this many, as the server has. */
   void rollBackTo(OpenTransaction transaction, int mark) {
     List<Ownership> kept = pinnedBy(transaction);
-    List<Ownership> since = kept.subList(mark, kept.size());
+    List<Ownership> since = kept.subList(Math.min(mark, kept.size()), kept.size());
     forget(since.stream().filter(ownership -> isHeldBy(ownership, transaction)).toList());
     since.removeIf(ownership -> isHeldBy(ownership, transaction));
   }

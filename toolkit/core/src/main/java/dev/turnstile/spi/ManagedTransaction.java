@@ -16,6 +16,12 @@ public interface ManagedTransaction {
    */
   void afterEnd(Consumer<Boolean> action);
 
+  /**
+   * Registers an action for a rollback to one of the framework's savepoints that exists now, which
+   * frees the locks that were taken since.
+   */
+  default void ifUndone(Runnable action) {}
+
   /** A block has taken a new lock, so whatever was read before may be stale. */
   default void lockTaken() {}
 

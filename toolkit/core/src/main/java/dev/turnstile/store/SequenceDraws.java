@@ -92,11 +92,13 @@ public final class SequenceDraws {
         throw row.exhausted(batch.get(0).count);
       }
     } catch (RuntimeException e) {
-      if (batch.size() == 1 || e instanceof DatabaseUnavailableException) {
+      if (groups.size() == 1 || e instanceof DatabaseUnavailableException) {
         batch.forEach(draw -> draw.failure = e);
+      } else {
+        groups.forEach(group -> run(group.draws));
       }
     }
-    // What failed together is tried alone, so that one caller's trouble stays its own.
+    // What was refused together is tried alone, so that one caller's trouble stays its own.
     for (Draw draw : batch) {
       if (draw.range == null && draw.failure == null) {
         run(List.of(draw));

@@ -105,10 +105,7 @@ public final class Blocks {
     // With nothing but guards to take, it is the thread's turn already.
     if (request.toLock().isEmpty() || transactions.keepsConnection()) {
       return inNew(
-          request,
-          deadline,
-          connection -> locks.joinAtStart(connection, request, deadline, false),
-          body);
+          request, deadline, connection -> locks.take(connection, request, deadline, false), body);
     }
     Waiter waiter = queues.join(request.toLock().get(0), Form.BLOCK, deadline, null);
     try {

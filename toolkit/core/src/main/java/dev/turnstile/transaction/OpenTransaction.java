@@ -113,8 +113,13 @@ public final class OpenTransaction implements Transaction {
     managed.rolledBackToSavepoint();
   }
 
-  /** See {@link ManagedTransaction#lockTaken}. */
-  public void lockTaken() {
+  /** The request has taken a new lock, which {@code forget} is to drop if a savepoint undoes it. */
+  public void lockTaken(LockRequest request, Runnable forget) {
+    managed.ifUndone(
+        () -> {
+          forget.run();
+          rolledBack(request);
+        });
     managed.lockTaken();
   }
 

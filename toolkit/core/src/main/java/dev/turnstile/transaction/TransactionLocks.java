@@ -98,6 +98,7 @@ public final class TransactionLocks {
   private boolean first(
       Connection connection, LockRequest request, int timeoutMillis, Sql.Work<Answer> attempt)
       throws SQLException {
+    boolean hadBegun = hasBegun(connection);
     Answer answer = Answer.BUSY;
     try {
       answer = Sql.control(connection, timeoutMillis, attempt);
@@ -110,6 +111,10 @@ public final class TransactionLocks {
       throw Server.standbyException();
     }
     if (answer.locked() && answer.oneSnapshot() && !request.toLock().isEmpty()) {
+      // Beginning again would drop a framework's set-up, such as SET LOCAL ROLE.
+      if (hadBegun) {
+        throw refusal(request, answer);
+      }
       renewSnapshot(connection, request);
     }
     return answer.locked();
@@ -153,16 +158,24 @@ public final class TransactionLocks {
                 + request
                 + " for a transaction needs one, but the connection is in auto-commit mode");
       }
-      boolean begun = Sql.physical(connection).getTransactionState() != TransactionState.IDLE;
-      return begun
-          ? joinMidway(connection, request, deadline, savepoint)
-          : joinAtStart(connection, request, deadline, savepoint);
+      return take(connection, request, deadline, savepoint);
     } catch (SQLException e) {
       throw request.failure(e);
     }
   }
 
-  boolean joinAtStart(
+  boolean take(Connection connection, LockRequest request, Deadline deadline, boolean savepoint)
+      throws SQLException {
+    return hasBegun(connection)
+        ? joinMidway(connection, request, deadline, savepoint)
+        : joinAtStart(connection, request, deadline, savepoint);
+  }
+
+  private static boolean hasBegun(Connection connection) throws SQLException {
+    return Sql.physical(connection).getTransactionState() != TransactionState.IDLE;
+  }
+
+  private boolean joinAtStart(
       Connection connection, LockRequest request, Deadline deadline, boolean savepoint)
       throws SQLException {
     boolean locked = tryFirst(connection, request);

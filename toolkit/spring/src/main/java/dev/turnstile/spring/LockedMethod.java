@@ -19,10 +19,12 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.springframework.boot.convert.DurationStyle;
+import org.springframework.core.KotlinDetector;
 import org.springframework.core.MethodIntrospector;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.core.annotation.AnnotationUtils;
 import org.springframework.core.env.Environment;
+import org.springframework.expression.ParseException;
 import org.springframework.scheduling.annotation.Async;
 import org.springframework.util.ClassUtils;
 
@@ -55,7 +57,7 @@ sealed interface LockedMethod {
             method -> {
               try {
                 return read(type, method, environment);
-              } catch (IllegalArgumentException | org.springframework.expression.ParseException e) {
+              } catch (IllegalArgumentException | ParseException e) {
                 throw new IllegalStateException(
                     "Cannot lock "
                         + ClassUtils.getQualifiedMethodName(method, type)
@@ -84,9 +86,7 @@ sealed interface LockedMethod {
         AnnotatedElementUtils.hasAnnotation(method, Async.class)
             || AnnotatedElementUtils.hasAnnotation(type, Async.class);
     require(
-        async
-            || !(isLater(method.getReturnType())
-                || org.springframework.core.KotlinDetector.isSuspendingFunction(method)),
+        async || !(isLater(method.getReturnType()) || KotlinDetector.isSuspendingFunction(method)),
         "its result would outlive the lock. Return a finished value, or add @Async so that the other thread takes the lock");
     if (once == null) {
       return new Plain(method, requireNonNull(locked), environment);

@@ -22,6 +22,7 @@ import org.springframework.core.Ordered;
 import org.springframework.core.env.Environment;
 import org.springframework.transaction.interceptor.TransactionInterceptor;
 import org.springframework.util.ClassUtils;
+import org.springframework.util.function.SingletonSupplier;
 
 /**
  * Puts the locking on both sides of a bean's transaction advice, and refuses what cannot be locked.
@@ -34,7 +35,7 @@ final class LockingPostProcessor implements BeanPostProcessor, Ordered {
   LockingPostProcessor(BeanFactory beans, Environment environment) {
     this.environment = environment;
     this.services =
-        org.springframework.util.function.SingletonSupplier.of(
+        SingletonSupplier.of(
             () ->
                 new LockingInterceptor.Services(
                     beans.getBean(LockService.class),

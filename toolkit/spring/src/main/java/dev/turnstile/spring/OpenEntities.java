@@ -2,9 +2,11 @@ package dev.turnstile.spring;
 
 import static java.util.Objects.requireNonNull;
 
+import jakarta.persistence.OptimisticLockException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.hibernate.engine.spi.EntityEntry;
 import org.hibernate.engine.spi.SessionImplementor;
 import org.hibernate.engine.spi.Status;
@@ -17,7 +19,31 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
 final class OpenEntities {
   /** An attribute that the application has set and Hibernate has not yet written. */
   private record Change(
-      Object entity, EntityPersister persister, int attribute, @Nullable Object value) {}
+      Object entity,
+      EntityPersister persister,
+      int attribute,
+      @Nullable Object value,
+      @Nullable Object before,
+      @Nullable Object version) {
+
+    /** Sets it again on the refreshed entity, unless that would overwrite someone else's work. */
+    void reapply(SessionImplementor session) {
+      if (!session.contains(entity)
+          || persister.getPropertyTypes()[attribute].isDirty(
+              before, persister.getValue(entity, attribute), session)
+          || (persister.isVersioned()
+              && !Objects.deepEquals(version, persister.getVersion(entity)))) {
+        throw new OptimisticLockException(
+            persister.getEntityName()
+                + "."
+                + persister.getPropertyNames()[attribute]
+                + " was changed before the lock was taken, and someone else has changed the row since. Take the lock first",
+            null,
+            entity);
+      }
+      persister.setValue(entity, attribute, value);
+    }
+  }
 
   private OpenEntities() {}
 
@@ -53,7 +79,7 @@ final class OpenEntities {
 
   static void forbidCommit() {
     sessions().stream()
-        .filter(SessionImplementor::isTransactionInProgress)
+        .filter(session -> session.isTransactionInProgress() && hasEntities(session))
         .forEach(SessionImplementor::markForRollbackOnly);
   }
 
@@ -80,16 +106,16 @@ final class OpenEntities {
     // collections, which a refresh would forget.
     session.flush();
     for (Object entity : stored) {
-      try {
-        if (session.contains(entity)) {
-          session.refresh(entity);
-        }
-      } catch (jakarta.persistence.EntityNotFoundException deleted) {
+      EntityEntry entry = session.getPersistenceContextInternal().getEntry(entity);
+      // Refreshing a deleted row would doom the transaction, even if the exception is caught.
+      if (entry != null
+          && entry.getPersister().getDatabaseSnapshot(entry.getId(), session) == null) {
         session.detach(entity);
+      } else if (entry != null) {
+        session.refresh(entity);
       }
     }
-    changes.forEach(
-        change -> change.persister().setValue(change.entity(), change.attribute(), change.value()));
+    changes.forEach(change -> change.reapply(session));
   }
 
   private static void takeBackChanges(
@@ -100,8 +126,11 @@ final class OpenEntities {
     int[] dirty = loaded == null ? null : persister.findDirty(current, loaded, entity, session);
     for (int attribute : dirty == null ? new int[0] : dirty) {
       if (!persister.getPropertyTypes()[attribute].isCollectionType()) {
-        changes.add(new Change(entity, persister, attribute, current[attribute]));
-        persister.setValue(entity, attribute, requireNonNull(loaded)[attribute]);
+        Object before = requireNonNull(loaded)[attribute];
+        changes.add(
+            new Change(
+                entity, persister, attribute, current[attribute], before, entry.getVersion()));
+        persister.setValue(entity, attribute, before);
       }
     }
   }

@@ -11,6 +11,7 @@ import java.time.ZoneId;
 import java.time.ZonedDateTime;
 import java.util.Objects;
 import java.util.Set;
+import java.util.TimeZone;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.core.env.Environment;
 import org.springframework.format.annotation.DurationFormat;
@@ -40,7 +41,7 @@ final class SchedulePeriods {
       String zone = environment.resolveRequiredPlaceholders(schedule.zone());
       CronExpression firings = CronExpression.parse(cron);
       ZoneId zoneId =
-          zone.isEmpty() ? ZoneId.systemDefault() : java.util.TimeZone.getTimeZone(zone).toZoneId();
+          zone.isEmpty() ? ZoneId.systemDefault() : TimeZone.getTimeZone(zone).toZoneId();
       // By this host's clock, which fired it: every host then names the same time, however skewed.
       return databaseTime ->
           lastFiring(firings, ZonedDateTime.now(zoneId).plus(EARLY)).toInstant().toString();

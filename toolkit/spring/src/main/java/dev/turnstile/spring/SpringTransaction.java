@@ -3,9 +3,13 @@ package dev.turnstile.spring;
 import dev.turnstile.spi.ManagedTransaction;
 import java.sql.Connection;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.Consumer;
 import javax.sql.DataSource;
+import org.jspecify.annotations.Nullable;
+import org.postgresql.core.BaseConnection;
 import org.springframework.core.Ordered;
 import org.springframework.jdbc.datasource.ConnectionHolder;
 import org.springframework.transaction.support.TransactionSynchronization;
@@ -16,8 +20,16 @@ final class SpringTransaction implements ManagedTransaction, TransactionSynchron
   private final ConnectionHolder holder;
   private final List<Runnable> checks = new ArrayList<>(2);
   private final List<Consumer<Boolean>> endActions = new ArrayList<>(4);
+  private final List<Runnable> undoActions = new ArrayList<>(0);
+
+  /** How many undo actions there were when each savepoint was made. */
+  private final Map<Object, Integer> savepoints = new HashMap<>(0);
+
   private boolean locked;
-  private boolean committing;
+
+  /** The driver's connection, from the moment when nothing stands in the way of the commit. */
+  private @Nullable BaseConnection committingOn;
+
   private boolean committed;
   private boolean ended;
 
@@ -38,8 +50,8 @@ final class SpringTransaction implements ManagedTransaction, TransactionSynchron
     return locked;
   }
 
-  boolean failedInCommit() {
-    return committing && !committed;
+  boolean brokeInCommit() {
+    return committingOn != null && !committed && committingOn.getQueryExecutor().isClosed();
   }
 
   @Override
@@ -54,13 +66,34 @@ final class SpringTransaction implements ManagedTransaction, TransactionSynchron
 
   @Override
   public void beforeCommit(boolean readOnly) {
+    committingOn = null;
     checks.forEach(Runnable::run);
-    committing = true;
+    if (!checks.isEmpty()) {
+      committingOn = Unchecked.call(() -> connection().unwrap(BaseConnection.class));
+    }
   }
 
   @Override
   public void afterEnd(Consumer<Boolean> action) {
     endActions.add(action);
+  }
+
+  @Override
+  public void ifUndone(Runnable action) {
+    undoActions.add(action);
+  }
+
+  @Override
+  public void savepoint(Object savepoint) {
+    savepoints.put(savepoint, undoActions.size());
+  }
+
+  @Override
+  public void savepointRollback(Object savepoint) {
+    int kept = savepoints.getOrDefault(savepoint, 0);
+    while (undoActions.size() > kept) {
+      undoActions.remove(undoActions.size() - 1).run();
+    }
   }
 
   @Override

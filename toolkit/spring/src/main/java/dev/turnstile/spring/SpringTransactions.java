@@ -4,12 +4,9 @@ import dev.turnstile.CommitUnknownException;
 import dev.turnstile.DatabaseUnavailableException;
 import dev.turnstile.spi.ManagedTransaction;
 import dev.turnstile.spi.Transactions;
-import java.sql.SQLException;
 import java.time.Duration;
-import java.util.Objects;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import javax.sql.DataSource;
 import org.jspecify.annotations.Nullable;
 import org.springframework.beans.factory.ObjectProvider;
@@ -21,6 +18,7 @@ import org.springframework.transaction.support.TransactionSynchronization;
 import org.springframework.transaction.support.TransactionSynchronizationManager;
 import org.springframework.transaction.support.TransactionTemplate;
 import org.springframework.util.ClassUtils;
+import org.springframework.util.function.SingletonSupplier;
 
 /** Spring's transactions on one {@code DataSource}, whichever manager runs them. */
 public final class SpringTransactions implements Transactions {
@@ -43,7 +41,7 @@ public final class SpringTransactions implements Transactions {
 
   SpringTransactions(DataSource dataSource, ObjectProvider<PlatformTransactionManager> managers) {
     this.dataSource = dataSource;
-    this.manager = org.springframework.util.function.SingletonSupplier.of(managers::getObject);
+    this.manager = SingletonSupplier.of(managers::getObject);
   }
 
   /** Runs a block in the transaction that the starter begins, even if the thread has another. */
@@ -87,7 +85,7 @@ public final class SpringTransactions implements Transactions {
   @SuppressWarnings({"unchecked", "NullAway"}) // The starter returns what the work returned.
   public <T extends @Nullable Object, X extends Exception> T inNew(
       Duration patience, Work<T, X> work) throws X {
-    Starter starter = Objects.requireNonNullElse(STARTER.get(), this::startPlain);
+    Starter starter = chooseStarter();
     AtomicReference<@Nullable SpringTransaction> begun = new AtomicReference<>();
     Supplier<@Nullable Object> inside =
         () -> {
@@ -109,28 +107,33 @@ public final class SpringTransactions implements Transactions {
     }
   }
 
+  private Starter chooseStarter() {
+    Starter advice = STARTER.get();
+    if (advice == null) {
+      return work -> start(TransactionDefinition.PROPAGATION_REQUIRES_NEW, work);
+    }
+    // After a commit, callbacks still find the old transaction, which the advice would join.
+    return TransactionSynchronizationManager.hasResource(dataSource)
+        ? work -> start(TransactionDefinition.PROPAGATION_NOT_SUPPORTED, () -> advice.start(work))
+        : advice;
+  }
+
   private static RuntimeException translate(
       RuntimeException e, @Nullable SpringTransaction transaction) {
     if (transaction == null && e instanceof CannotCreateTransactionException) {
       return new DatabaseUnavailableException(
           "Could not begin a transaction: " + e.getMessage(), e);
     }
-    boolean connectionLost =
-        Stream.<Throwable>iterate(e, Objects::nonNull, Throwable::getCause)
-            .anyMatch(
-                cause ->
-                    cause instanceof SQLException sql
-                        && String.valueOf(sql.getSQLState()).matches("08.*|57P0[12]"));
-    return transaction != null && transaction.failedInCommit() && connectionLost
+    return transaction != null && transaction.brokeInCommit()
         ? new CommitUnknownException(
             "The connection broke during the commit, so it may or may not have happened", e)
         : e;
   }
 
   @SuppressWarnings("NullAway") // The callback may return null.
-  private @Nullable Object startPlain(Supplier<@Nullable Object> work) {
+  private @Nullable Object start(int propagation, Supplier<@Nullable Object> work) {
     TransactionTemplate template = new TransactionTemplate(manager.get());
-    template.setPropagationBehavior(TransactionDefinition.PROPAGATION_REQUIRES_NEW);
+    template.setPropagationBehavior(propagation);
     AtomicReference<@Nullable Exception> checked = new AtomicReference<>();
     Object result =
         template.execute(

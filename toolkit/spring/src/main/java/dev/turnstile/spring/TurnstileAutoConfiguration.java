@@ -4,6 +4,7 @@ import dev.turnstile.Execution;
 import dev.turnstile.LockService;
 import dev.turnstile.LockServiceBuilder;
 import dev.turnstile.migrations.Migrations;
+import java.sql.SQLException;
 import javax.sql.DataSource;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.beans.factory.ObjectProvider;
@@ -15,7 +16,9 @@ import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Import;
 import org.springframework.core.env.Environment;
 import org.springframework.core.task.TaskDecorator;
+import org.springframework.jdbc.datasource.lookup.AbstractRoutingDataSource;
 import org.springframework.transaction.PlatformTransactionManager;
+import org.springframework.util.function.SingletonSupplier;
 
 /** Makes a {@link LockService} on the application's {@code DataSource} and transactions. */
 @AutoConfiguration(after = DataSourceAutoConfiguration.class)
@@ -26,6 +29,12 @@ public final class TurnstileAutoConfiguration {
   static LockingPostProcessor turnstileLockingPostProcessor(
       BeanFactory beans, Environment environment) {
     return new LockingPostProcessor(beans, environment);
+  }
+
+  @Bean
+  static TransactionEdges turnstileTransactionEdges(
+      ObjectProvider<SpringTransactions> transactions) {
+    return new TransactionEdges(SingletonSupplier.of(transactions::getObject));
   }
 
   @Bean
@@ -41,7 +50,12 @@ public final class TurnstileAutoConfiguration {
       SpringTransactions transactions,
       TurnstileProperties properties,
       ObjectProvider<LockServiceCustomizer> customizers,
-      Environment environment) {
+      Environment environment)
+      throws SQLException {
+    if (dataSource.isWrapperFor(AbstractRoutingDataSource.class)) {
+      throw new IllegalStateException(
+          "The DataSource routes among databases, whose locks do not exclude each other. Define a LockService bean, and give its builder lockConnections to the one primary");
+    }
     if (properties.migrate()) {
       Migrations.migrate(dataSource);
     }

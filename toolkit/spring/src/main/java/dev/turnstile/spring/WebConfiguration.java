@@ -24,6 +24,7 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnWebApplicat
 import org.springframework.boot.web.servlet.FilterRegistrationBean;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
+import org.springframework.util.function.SingletonSupplier;
 import org.springframework.web.servlet.HandlerExceptionResolver;
 import org.springframework.web.servlet.ModelAndView;
 
@@ -40,8 +41,7 @@ final class WebConfiguration {
   @Bean
   FilterRegistrationBean<Filter> turnstileExecutionFilter(
       ObjectProvider<LockService> service, TurnstileProperties properties) {
-    Supplier<LockService> locks =
-        org.springframework.util.function.SingletonSupplier.of(service::getObject);
+    Supplier<LockService> locks = SingletonSupplier.of(service::getObject);
     FilterRegistrationBean<Filter> registration =
         new FilterRegistrationBean<>(
             (request, response, chain) -> {

@@ -7,12 +7,16 @@ import static org.assertj.core.api.Assertions.catchThrowable;
 import dev.turnstile.CommitUnknownException;
 import dev.turnstile.Counter;
 import dev.turnstile.Hold;
+import dev.turnstile.Lock;
 import dev.turnstile.LockService;
 import dev.turnstile.LockTimeoutException;
 import dev.turnstile.ScopeKind;
 import dev.turnstile.jooq.JooqLocks;
 import dev.turnstile.testing.TcpProxy;
 import java.io.IOException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -20,6 +24,7 @@ import java.util.concurrent.Future;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import javax.sql.DataSource;
+import org.flywaydb.core.Flyway;
 import org.jooq.DSLContext;
 import org.jooq.SQLDialect;
 import org.jooq.impl.DSL;
@@ -27,8 +32,12 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Bean;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
+import org.springframework.jdbc.datasource.lookup.IsolationLevelDataSourceRouter;
+import org.springframework.jdbc.support.JdbcTransactionManager;
+import org.springframework.transaction.TransactionDefinition;
 import org.springframework.transaction.annotation.Isolation;
 import org.springframework.transaction.annotation.Propagation;
 import org.springframework.transaction.annotation.Transactional;
@@ -253,7 +262,7 @@ class LockedTest extends SpringTest {
   }
 
   @Test
-  void aReleaseInsideATransactionWaitsForItsCommit_B18() throws Exception {
+  void aReleaseInsideATransactionWaitsForItsCommit() throws Exception {
     open(WITHOUT_JPA);
     Future<Long> next =
         transaction.execute(
@@ -311,6 +320,145 @@ class LockedTest extends SpringTest {
     assertItemsAreOneTo(1);
   }
 
+  @ParameterizedTest
+  @ValueSource(strings = {WITHOUT_JPA, "spring.application.name=with-jpa"})
+  void aLockedMethodAfterACommitHasATransactionOfItsOwn(String flavour) {
+    open(flavour);
+    Runnable twoCalls =
+        () ->
+            Unchecked.call(
+                () -> {
+                  shop.transactional(() -> append(jdbc));
+                  assertThatThrownBy(
+                          () ->
+                              shop.transactional(
+                                  () -> {
+                                    append(jdbc);
+                                    throw new IllegalStateException("undo");
+                                  }))
+                      .hasMessage("undo");
+                  assertThat(isFree(locks.getScriptLock())).isTrue();
+                  return null;
+                });
+    inTransactionWith(
+        new TransactionSynchronization() {
+          @Override
+          public void afterCommit() {
+            twoCalls.run();
+            assertItemsAreOneTo(1);
+          }
+
+          @Override
+          public void afterCompletion(int status) {
+            twoCalls.run();
+          }
+        },
+        () -> {});
+    assertItemsAreOneTo(2);
+  }
+
+  private void inTransactionWith(TransactionSynchronization callbacks, Runnable work) {
+    transaction.executeWithoutResult(
+        status -> {
+          work.run();
+          TransactionSynchronizationManager.registerSynchronization(callbacks);
+        });
+  }
+
+  @Test
+  void anErrorSwallowedJustBeforeTheCommitIsNotASuccess() {
+    open(WITHOUT_JPA);
+    TransactionSynchronization careless =
+        new TransactionSynchronization() {
+          @Override
+          public void beforeCommit(boolean readOnly) {
+            assertThatThrownBy(() -> jdbc.execute("select 1 / 0")).hasMessageContaining("by zero");
+          }
+        };
+    assertThatThrownBy(
+            () ->
+                inTransactionWith(
+                    careless, () -> locks.getScriptLock().useTransaction(0, tx -> append(jdbc))))
+        .hasMessageContaining("SQL error");
+    assertItemsAreOneTo(0);
+  }
+
+  @Test
+  void aRollbackToSpringsSavepointFreesOnlyTheLocksTakenSince() {
+    open(WITHOUT_JPA);
+    TransactionTemplate nested = new TransactionTemplate(transaction.getTransactionManager());
+    nested.setPropagationBehavior(TransactionDefinition.PROPAGATION_NESTED);
+    Lock inner = locks.getUserLock("ann");
+    Runnable undone =
+        () ->
+            nested.executeWithoutResult(
+                status -> {
+                  inner.useTransaction(0, tx -> append(jdbc));
+                  status.setRollbackOnly();
+                });
+    transaction.executeWithoutResult(
+        status -> {
+          undone.run();
+          append(jdbc);
+        });
+    transaction.executeWithoutResult(
+        status -> {
+          locks.getScriptLock().useTransaction(0, tx -> append(jdbc));
+          undone.run();
+          assertThat(List.of(inner.hasLock(), isFree(inner), locks.getScriptLock().hasLock()))
+              .containsExactly(false, true, true);
+        });
+    assertItemsAreOneTo(2);
+  }
+
+  static class TenantTransactions {
+    @Bean
+    JdbcTransactionManager transactionManager(DataSource dataSource) {
+      return new JdbcTransactionManager(dataSource) {
+        private static final long serialVersionUID = 1;
+
+        @Override
+        protected void prepareTransactionalConnection(
+            Connection connection, TransactionDefinition definition) throws SQLException {
+          try (Statement statement = connection.createStatement()) {
+            statement.execute("set local shop.tenant = 'ann'");
+          }
+        }
+      };
+    }
+  }
+
+  @Test
+  void aManagersOwnSetUpIsKeptOrTheLockIsRefused() throws Exception {
+    application = start(List.of(Shop.class, TenantTransactions.class), WITHOUT_JPA);
+    Body check =
+        () ->
+            assertThat(
+                    application
+                        .getBean(JdbcTemplate.class)
+                        .queryForObject("show shop.tenant", String.class))
+                .isEqualTo("ann");
+    application.getBean(Shop.class).transactional(check);
+    assertThatThrownBy(() -> application.getBean(Shop.class).repeatable(check))
+        .hasMessageContaining("has begun above READ COMMITTED");
+  }
+
+  static class Routing {
+    @Bean
+    DataSource dataSource() {
+      return new IsolationLevelDataSourceRouter() {
+        @Override
+        public void afterPropertiesSet() {}
+      };
+    }
+  }
+
+  @Test
+  void aRoutingDataSourceIsRefused() {
+    assertThatThrownBy(() -> start(List.of(Routing.class), WITHOUT_JPA))
+        .hasMessageContaining("routes among databases");
+  }
+
   @Test
   void aLostCommitIsReportedAsUnknown() throws Exception {
     try (TcpProxy network = new TcpProxy(db.url() + "&prepareThreshold=0&sslmode=disable")) {
@@ -335,7 +483,7 @@ class LockedTest extends SpringTest {
     assertThatThrownBy(locks.getScriptProperties()::getKeys).hasMessageContaining("missing");
     open(WITHOUT_JPA);
     assertThat(locks.getScriptProperties().getKeys()).isEmpty();
-    assertThat(application.getBeanNamesForType(org.flywaydb.core.Flyway.class)).isEmpty();
+    assertThat(application.getBeanNamesForType(Flyway.class)).isEmpty();
     assertThat(db.column("select tablename from pg_tables where schemaname = 'public'"))
         .containsExactlyInAnyOrder("item", "product");
   }

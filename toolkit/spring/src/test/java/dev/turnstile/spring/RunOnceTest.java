@@ -15,6 +15,7 @@ import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.jdbc.core.JdbcTemplate;
 import org.springframework.scheduling.annotation.EnableScheduling;
 import org.springframework.scheduling.annotation.Scheduled;
+import org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler;
 import org.springframework.scheduling.support.CronExpression;
 import org.springframework.transaction.annotation.Transactional;
 
@@ -52,11 +53,7 @@ class RunOnceTest extends SpringTest {
         () ->
             db.number("select count(*) from item") >= before + 3
                 && rival.inspector().list().isEmpty());
-    both.forEach(
-        application ->
-            application
-                .getBean(org.springframework.scheduling.concurrent.ThreadPoolTaskScheduler.class)
-                .stop());
+    both.forEach(application -> application.getBean(ThreadPoolTaskScheduler.class).stop());
     db.assertNoLeaks();
 
     List<String> periods =

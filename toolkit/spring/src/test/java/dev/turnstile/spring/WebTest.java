@@ -3,6 +3,7 @@ package dev.turnstile.spring;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 import dev.turnstile.Hold;
 import dev.turnstile.LockService;
@@ -63,6 +64,18 @@ class WebTest extends SpringTest {
     @GetMapping("/rename-and-take")
     int renameAndTake() {
       entities.find(Product.class, 1L).title = "new";
+      return stock.take(1);
+    }
+
+    @GetMapping("/restock-and-take")
+    String restockAndTake() {
+      entities.find(Product.class, 1L).stock += 5;
+      return catchThrowable(() -> stock.take(1)).toString();
+    }
+
+    @GetMapping("/look-and-take")
+    int lookAndTake() {
+      entities.find(Product.class, 1L);
       return stock.take(1);
     }
 
@@ -143,7 +156,7 @@ class WebTest extends SpringTest {
   }
 
   @Test
-  void anEntityLoadedBeforeTheLockIsReadAgainAndKeepsItsChanges_B20() {
+  void anEntityLoadedBeforeTheLockIsReadAgainAndKeepsItsChanges() {
     open(
         "management.endpoints.web.exposure.include=locks,health",
         "management.endpoint.health.show-components=always");
@@ -156,6 +169,25 @@ class WebTest extends SpringTest {
     assertThat(late.join().body()).isEqualTo("4");
     assertThat(db.column("select title || stock from product")).containsExactly("new4");
     assertThat(get("/actuator/health").join().body()).contains("\"turnstile\":{\"status\":\"UP\"}");
+  }
+
+  @Test
+  void aChangeMadeFromStaleStateIsRefusedAndADeletedRowIsSeenToBeGone() {
+    open();
+    assertThat(whileItWaits("/restock-and-take", "update product set stock = 3"))
+        .contains("OptimisticLock", "Product.stock");
+    assertThat(db.number("select stock from product")).isEqualTo(3);
+    assertThat(whileItWaits("/look-and-take", "delete from product")).isEqualTo("0");
+  }
+
+  private String whileItWaits(String path, String sql) {
+    CompletableFuture<HttpResponse<String>> late;
+    try (Hold hold = rival.getDocumentLock("1").acquire(1_000)) {
+      late = get(path);
+      until(() -> rival.inspector().list().stream().anyMatch(lock -> !lock.waiters().isEmpty()));
+      db.execute(sql);
+    }
+    return late.join().body();
   }
 
   @Test

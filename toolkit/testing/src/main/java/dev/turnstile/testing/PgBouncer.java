@@ -10,6 +10,7 @@ import java.net.Socket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Properties;
 import org.postgresql.Driver;
 
 /** The installed {@code pgbouncer} on loopback, in front of one test database. */
@@ -22,7 +23,7 @@ public final class PgBouncer implements AutoCloseable {
   public PgBouncer(TestDatabase database, String poolMode)
       throws IOException, InterruptedException {
     String program = Prerequisites.program("pgbouncer");
-    java.util.Properties server = requireNonNull(Driver.parseURL(database.url(), null));
+    Properties server = requireNonNull(Driver.parseURL(database.url(), null));
     int port;
     try (ServerSocket free = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       port = free.getLocalPort();

@@ -7,6 +7,7 @@ import javax.sql.DataSource;
 import org.jooq.DSLContext;
 import org.jooq.SQLDialect;
 import org.jooq.impl.DSL;
+import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.boot.context.properties.ConfigurationProperties;
@@ -34,7 +35,7 @@ public class TicketDeskApplication {
 
   /** Before the server takes requests. */
   @Bean
-  org.springframework.beans.factory.SmartInitializingSingleton tables(Desk desk) {
+  SmartInitializingSingleton tables(Desk desk) {
     return desk::createTable;
   }
 }

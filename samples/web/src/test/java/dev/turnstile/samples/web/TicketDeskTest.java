@@ -117,7 +117,7 @@ class TicketDeskTest {
                 "--disable-background-networking",
                 "--disable-component-update",
                 "--disable-sync",
-                "--window-size=1000,760");
+                "--window-size=1000,850");
     if (System.getProperty("user.name").equals("root")) {
       options.addArguments("--no-sandbox");
     }
