@@ -157,6 +157,25 @@ class BlockTest extends DatabaseTest {
   }
 
   @Test
+  void aHoldDoesNotExcuseASnapshotThatIsOlderThanIt() throws Exception {
+    try (Connection connection = db.dataSource().getConnection()) {
+      connection.setTransactionIsolation(Connection.TRANSACTION_REPEATABLE_READ);
+      connection.setAutoCommit(false);
+      text(connection, "select count(*) from item");
+      lock.useTransaction(NOW, tx -> appendItem(tx.connection()));
+      try (Hold hold = lock.acquire(NOW)) {
+        assertThatThrownBy(() -> lock.lockForTransaction(connection, NOW))
+            .hasMessageContaining("snapshot");
+        connection.rollback();
+        lock.lockForTransaction(connection, NOW);
+        appendItem(connection);
+        connection.commit();
+      }
+    }
+    assertItemsAreOneTo(2);
+  }
+
+  @Test
   void aBodyMayUseSavepointsOfItsOwn() throws Exception {
     Lock inner = locks.getUserLock("ann");
     lock.useTransaction(

@@ -129,6 +129,16 @@ class CounterTest extends DatabaseTest {
   }
 
   @Test
+  void anInterruptedCallerFailsNoDraw() {
+    Thread.currentThread().interrupt();
+    try {
+      assertThat(sequence.next()).isOne();
+    } finally {
+      assertThat(Thread.interrupted()).isTrue();
+    }
+  }
+
+  @Test
   void aStartValueAppliesOnlyToANewCounter() {
     assertThat(List.of(draw(counter.startingAt(1000)), draw(counter.startingAt(5000))))
         .containsExactly(1000L, 1001L);

@@ -5,6 +5,7 @@ import static java.util.concurrent.TimeUnit.SECONDS;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
@@ -62,6 +63,34 @@ class HoldTest extends DatabaseTest {
     assertThat(hold.isHeld()).isTrue();
     hold.close();
     assertThat(isFree(lock)).isTrue();
+  }
+
+  @Test
+  void aDetachedHoldThatIsClosedInATransactionCanBeTakenAgainThere() {
+    Hold hold = lock.acquire(NOW);
+    hold.detach();
+    locks
+        .getUserLock("ann")
+        .useTransaction(
+            NOW,
+            tx -> {
+              hold.close();
+              assertThat(lock.tryLock(NOW)).isTrue();
+              lock.releaseLock();
+            });
+  }
+
+  @Test
+  void aCombinedHoldThatOutlivesABlockOnOneOfItsLocksStillFreesTheOthers() throws Exception {
+    List<Lock> pair = List.of(lock, locks.getUserLock("ann"));
+    for (Lock own : pair) {
+      List<Hold> holds = new ArrayList<>();
+      assertThatThrownBy(
+              () -> own.useTransaction(NOW, tx -> holds.add(locks.all(pair).acquire(NOW))))
+          .isInstanceOf(IllegalStateException.class);
+      holds.get(0).close();
+      assertThat(isFree(locks.all(pair))).isTrue();
+    }
   }
 
   @Test

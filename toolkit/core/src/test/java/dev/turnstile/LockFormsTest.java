@@ -86,6 +86,28 @@ class LockFormsTest extends DatabaseTest {
   }
 
   @Test
+  void aCombinedBlockDoesNotPassAnEarlierWaiterOnAnyOfItsLocks() throws Exception {
+    // With a pool of one, blocks wait in memory alone.
+    LockService seatless = service(poolOf(1));
+    List<Lock> pair = List.of(seatless.getScriptLock(), seatless.getUserLock("ann"));
+    for (int round = 0; round < 6; round++) {
+      Lock busy = pair.get(round % 2);
+      List<String> order = new CopyOnWriteArrayList<>();
+      List<Future<?>> waiters;
+      try (Hold hold = locks.lock(busy.name()).acquire(PATIENTLY)) {
+        waiters =
+            List.of(
+                queue(() -> busy.useTransaction(PATIENTLY, tx -> order.add("single"))),
+                queue(
+                    () ->
+                        seatless.all(pair).useTransaction(PATIENTLY, tx -> order.add("combined"))));
+      }
+      finish(waiters);
+      assertThat(order).containsExactly("single", "combined");
+    }
+  }
+
+  @Test
   void aCombinedLockBuildsOnWhatTheThreadHas() throws Exception {
     Lock both = locks.all(List.of(lock, locks.getUserLock("ann"), lock.shared()));
     try (Hold one = lock.acquire(NOW)) {

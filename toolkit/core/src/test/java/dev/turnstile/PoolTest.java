@@ -81,6 +81,51 @@ class PoolTest extends DatabaseTest {
   }
 
   @Test
+  void aBlockThatWaitsForAConnectionDoesNotHoldUpTheTransactionThatHasIt() throws Exception {
+    LockService small = service(poolOf(1));
+    Lock wanted = small.getScriptLock();
+    Future<?> block =
+        small
+            .getUserLock("ann")
+            .inTransaction(
+                NOW,
+                tx -> {
+                  Future<?> starved =
+                      start(
+                          () ->
+                              wanted.useTransaction(
+                                  PATIENTLY, other -> appendItem(other.connection())));
+                  until(() -> small.inspector().waitingThreads() == 1);
+                  try (Hold hold = wanted.acquire(10_000)) {
+                    appendItem(tx.connection());
+                  }
+                  return starved;
+                });
+    block.get();
+    assertItemsAreOneTo(2);
+  }
+
+  @Test
+  void aWaitEndsOnTimeAndAFreedLockIsTakenWhileNoSeatCanBeOpened() throws Exception {
+    HikariDataSource given = poolOf(3);
+    Lock cramped =
+        service(db.dataSource(), builder -> builder.lockConnections(given)).getScriptLock();
+    try (Connection one = given.getConnection();
+        Connection other = given.getConnection()) {
+      Future<?> next;
+      long start;
+      try (Hold hold = cramped.acquire(NOW)) {
+        next = queue(() -> cramped.acquire(PATIENTLY).close());
+        until(() -> given.getHikariPoolMXBean().getThreadsAwaitingConnection() > 0);
+        start = System.nanoTime();
+        assertThat(elsewhere(() -> cramped.tryLock(BRIEFLY))).isFalse();
+      }
+      next.get();
+      assertWithin("lock passed on without a seat", since(start), ofSeconds(2));
+    }
+  }
+
+  @Test
   void aFreeLockIsNotStuckBehindKeysThatHaveEverySeat() throws Exception {
     LockService other = service();
     List<Hold> holds =

@@ -176,6 +176,21 @@ class SlowFaultTest extends DatabaseTest {
   }
 
   @Test
+  void anExhaustedPoolIsNotMistakenForASilentNetwork() throws Exception {
+    HikariDataSource given = poolOf(3);
+    Lock slow =
+        service(db.dataSource(), builder -> builder.lockConnections(given).lossLimit(ofSeconds(3)))
+            .getScriptLock();
+    for (int i = 0; i < 3; i++) {
+      closing(given.getConnection());
+    }
+    slow.useTransaction(
+        NOW, tx -> execute(tx.connection(), "select pg_sleep(6); insert into item values (1)"));
+    given.close();
+    assertItemsAreOneTo(1);
+  }
+
+  @Test
   void aJobThatStandsByKeepsNoOldSnapshot() throws Exception {
     Future<JobResult> standby;
     try (Holder runner = hold(locks.script().lock("nightly"))) {

@@ -52,7 +52,8 @@ public final class Watches implements Watchdog.Duty {
   public Watch start(BaseConnection physical, Watch.Kind kind, @Nullable Thread waiter) {
     Watch watch = new Watch(physical, kind, waiter, all, workers);
     all.add(watch);
-    if (closed && kind != Watch.Kind.WORK) {
+    // After a close, only a holder that is finishing its work can be midway.
+    if (closed && kind != Watch.Kind.WORK && kind != Watch.Kind.GUEST_WAIT_MIDWAY) {
       watch.stop(Watch.Stop.CLOSED);
     }
     watchdog.wake();

@@ -152,7 +152,9 @@ public final class BlockClaims {
     Owner owner = owners.current();
     OpenTransaction current = blocks.current();
     OpenTransaction known = current != null && current.runsOn(connection) ? current : null;
-    LockRequest request = plan(owner, targets, known);
+    // When the caller's own transaction began is not known, so it may be older than any hold.
+    LockRequest planned = plan(owner, targets, known);
+    LockRequest request = known != null ? planned : planned.needingNewSnapshot();
     request.toLock().forEach(heldUnseen);
     if (!(known != null
         ? blocks.join(known, request, deadline)
@@ -215,7 +217,7 @@ public final class BlockClaims {
       }
       // Taken again even if the transaction has it, in case its body rolled back to a savepoint.
       (ownership.tenure instanceof SessionTenure ? toGuard : toLock).add(ownership.target());
-      needsNewSnapshot |= ownership.isYoungerThanOpenTransaction();
+      needsNewSnapshot |= ownership.isYoungerThan(transaction);
     }
     return new LockRequest(
         toLock,

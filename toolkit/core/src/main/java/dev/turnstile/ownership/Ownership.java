@@ -37,6 +37,13 @@ final class Ownership {
     return !claims.isEmpty() || tenure.transaction() != null;
   }
 
+  /** Whether this transaction's snapshot may miss the previous holder's work. */
+  boolean isYoungerThan(@Nullable OpenTransaction transaction) {
+    return transaction != null
+        && tenure instanceof SessionTenure
+        && (transaction.equals(takenIn) || transaction.beganBefore(tenure.since));
+  }
+
   boolean isYoungerThanOpenTransaction() {
     return takenIn != null && !takenIn.hasEnded();
   }

@@ -21,6 +21,8 @@ final class ThreadHold implements Hold {
   private final List<Tenure> held;
   private final SessionClaims source;
 
+  private final CompletableFuture<Void> closed = new CompletableFuture<>();
+
   /** Null while detached. */
   private final AtomicReference<@Nullable Owner> owner;
 
@@ -32,7 +34,7 @@ final class ThreadHold implements Hold {
   }
 
   private boolean isClosed() {
-    return claims.get(0).ended;
+    return claims.stream().anyMatch(claim -> claim.ended);
   }
 
   @Override
@@ -48,14 +50,16 @@ final class ThreadHold implements Hold {
     AtomicBoolean told = new AtomicBoolean();
     for (Tenure tenure : watched) {
       CompletableFuture<Void> unused =
-          tenure.lost.thenRunAsync(
-              () -> {
-                if (claims.stream().anyMatch(claim -> !claim.endedBeforeLoss)
-                    && told.compareAndSet(false, true)) {
-                  run(callback);
-                }
-              },
-              source.workers);
+          // Waiting for either keeps short holds from piling callbacks on a long one.
+          CompletableFuture.anyOf(tenure.lost, closed)
+              .thenRun(
+                  () -> {
+                    if (tenure.isLost()
+                        && claims.stream().anyMatch(claim -> !claim.endedBeforeLoss)
+                        && told.compareAndSet(false, true)) {
+                      source.workers.execute(() -> run(callback));
+                    }
+                  });
     }
     return this;
   }
@@ -137,14 +141,20 @@ final class ThreadHold implements Hold {
 
   @Override
   public void close() {
-    if (isClosed()) {
+    // A block's end closes the claim on its own lock, and leaves the others.
+    if (claims.stream().allMatch(claim -> claim.ended)) {
       return;
     }
-    if (owner.compareAndSet(null, source.owners.current())) {
-      claims.forEach(claim -> claim.execution = null);
+    Owner current = source.owners.current();
+    if (owner.compareAndSet(null, current)) {
+      for (Claim claim : claims) {
+        claim.execution = null;
+        current.owned.putIfAbsent(claim.ownership.target().key(), claim.ownership);
+      }
     }
     checkOwner();
     source.owners.release(claims);
+    closed.complete(null);
   }
 
   private void checkOpen() {

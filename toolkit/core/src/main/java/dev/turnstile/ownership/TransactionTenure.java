@@ -16,12 +16,15 @@ final class TransactionTenure extends Tenure {
 
   @Override
   boolean confirm(long after) {
-    return transaction.holds(target);
+    // No other thread may use the transaction's connection.
+    return Thread.currentThread().equals(thread)
+        ? transaction.holds(target)
+        : !transaction.isBroken();
   }
 
   @Override
   boolean confirmUnlessFresh() {
-    return transaction.holds(target);
+    return confirm(System.nanoTime());
   }
 
   /** A block hears at its next statement. */

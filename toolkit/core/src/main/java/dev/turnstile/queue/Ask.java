@@ -5,8 +5,8 @@ import dev.turnstile.base.Deadline;
 import java.util.List;
 
 /**
- * A party's turn to go to the server. It must end in {@link #grant}, {@link #refuse} or {@link
- * #fail}.
+ * A party's turn to go to the server. It must end in {@link #grant}, {@link #refuse}, {@link
+ * #abandon} or {@link #fail}.
  */
 public final class Ask {
   private final KeyQueue queue;
@@ -41,6 +41,10 @@ public final class Ask {
   /** Whether the party has been behind someone, which makes a busy lock likely. */
   public boolean hasQueued() {
     return hasQueued;
+  }
+
+  public long arrivedAt() {
+    return party.formedAt;
   }
 
   public boolean hasTimeToWait() {
@@ -84,6 +88,11 @@ public final class Ask {
   /** The party has no lock and no place on the server, and will ask again. */
   public void refuse() {
     queue.refuse(party, !hasQueued, System.nanoTime());
+  }
+
+  /** The server gave no answer for this party, so its other members must ask for themselves. */
+  public void abandon() {
+    queue.abandon(party);
   }
 
   /** Fails the party's members, and those behind it too if the database cannot be reached. */

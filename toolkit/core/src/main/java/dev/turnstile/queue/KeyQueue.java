@@ -24,10 +24,12 @@ final class KeyQueue {
   /** How long the last waiter stays for the server's own timeout, which spares a cancel. */
   static final long ANSWER_GRACE = MILLISECONDS.toNanos(250);
 
+  /** A block that has had no connection for this long may be waiting for those behind it. */
+  static final long STALL = MILLISECONDS.toNanos(250);
+
   private final Consumer<KeyQueue> onEmpty;
   private final List<Waiter> overdue = new ArrayList<>(0);
-  private @Nullable Party first;
-  private @Nullable Party last;
+  private final Line line = new Line();
   private boolean retired;
 
   final Target target;
@@ -45,17 +47,11 @@ final class KeyQueue {
     if (retired) {
       return false;
     }
-    Party party = last;
+    Party party = line.last;
     if (party == null || !party.admits(waiter, now)) {
       party = new Party(waiter.form, waiter.target.shared(), now);
-      party.previous = last;
-      if (last == null) {
-        first = party;
-      } else {
-        last.next = party;
-      }
-      last = party;
-      party.hasQueued = !isClear(party);
+      line.insert(party, null);
+      party.hasQueued = !line.isClear(party);
     }
     waiter.party = party;
     party.waiting.add(waiter);
@@ -71,7 +67,7 @@ final class KeyQueue {
       return null;
     }
     Party party = requireNonNull(waiter.party);
-    boolean clear = isClear(party);
+    boolean clear = line.isClear(party);
     boolean leads = party.state == State.FORMING && party.leader().equals(waiter);
     if (leads && clear && !party.hasTried) {
       return ask(party, true, now);
@@ -81,7 +77,7 @@ final class KeyQueue {
       if (!staysForAnswer(waiter, party, clear, now)) {
         leave(waiter, now);
       }
-    } else if (leads && isNextToAsk(party)) {
+    } else if (leads && line.isNextToAsk(party)) {
       long due = clear ? party.retryAt : later(party.retryAt, party.formedAt + SEAT_DELAY);
       if (due - now <= 0) {
         return ask(party, clear, now);
@@ -93,9 +89,13 @@ final class KeyQueue {
 
   /** A timeout says that the lock was busy, so it has to wait for an answer that is on its way. */
   private boolean staysForAnswer(Waiter waiter, Party party, boolean clear, long now) {
-    Party asker = clear ? party : requireNonNull(first);
+    Party asker = clear ? party : requireNonNull(line.first);
     // Not for another's block, which may be waiting for a connection that this caller has.
-    boolean prompt = asker.form == Form.SESSION || asker.equals(party);
+    // Nor for long where a neighbour's later deadline sets the patience for a connection.
+    long end = waiter.deadline.end();
+    boolean prompt =
+        asker.form == Form.SESSION
+            || (asker.equals(party) && Math.min(party.askEnd - end, now - end) < ANSWER_GRACE);
     if (prompt
         && asker.awaitsFirstAnswer()
         && (waiter.overdueFor == null || waiter.overdueFor.equals(asker))) {
@@ -138,7 +138,7 @@ final class KeyQueue {
 
   synchronized List<Waiter> grant(Party party, Object grant) {
     party.cancel = null;
-    if (party.state == State.GONE || passesSomeone(party)) {
+    if (party.state == State.GONE || line.passesSomeone(party)) {
       return List.of();
     }
     party.state = State.HOLDING;
@@ -165,6 +165,38 @@ final class KeyQueue {
     if (party.state != State.GONE) {
       party.undecided &= !party.hasTried;
       party.backOff(now, againAtOnce);
+      wakeWhoCanAct();
+    }
+  }
+
+  /** The party's ask came to nothing, so its next leader starts afresh. */
+  synchronized void abandon(Party party) {
+    if (party.state != State.GONE) {
+      party.startOver(System.nanoTime());
+      wakeWhoCanAct();
+    }
+  }
+
+  /** Puts the last user of a grant that has been freed back at the head of its party. */
+  synchronized void queueAgain(Waiter waiter) {
+    Party party = requireNonNull(waiter.party);
+    List<Waiter> others = List.copyOf(party.waiting);
+    party.waiting.clear();
+    party.waiting.add(waiter);
+    party.waiting.addAll(others);
+    party.inside--;
+    waiter.state = Waiter.State.WAITING;
+    waiter.grant = null;
+    abandon(party);
+  }
+
+  /** Moves the waiter's party in front of a block that cannot get a connection. */
+  synchronized void passStalledBlock(Waiter waiter, long now) {
+    Party party = requireNonNull(waiter.party);
+    Party stalled = party.state == State.FORMING ? line.stalledAhead(party, now - STALL) : null;
+    if (stalled != null) {
+      line.remove(party);
+      line.insert(party, stalled);
       wakeWhoCanAct();
     }
   }
@@ -205,10 +237,7 @@ final class KeyQueue {
       remove(party);
     } else if (party.inside == 0 && party.state == State.HOLDING) {
       // The grant could not be passed on, so the rest must ask again.
-      party.backOff(now, true);
-      party.hasTried = false;
-      party.undecided = true;
-      party.takesJoiners = true;
+      party.startOver(now);
     }
     wakeWhoCanAct();
   }
@@ -223,14 +252,14 @@ final class KeyQueue {
 
   synchronized void failAll(Supplier<RuntimeException> failure) {
     // From the back, so that nobody is woken to ask.
-    for (Party party = last; party != null; party = party.previous) {
+    for (Party party = line.last; party != null; party = party.previous) {
       fail(party, failure);
     }
   }
 
   /** Fails the asker, and everyone who has not gone to the server and would fare no better. */
   synchronized void failUnasked(Party asker, Supplier<RuntimeException> failure) {
-    for (Party party = last; party != null; party = party.previous) {
+    for (Party party = line.last; party != null; party = party.previous) {
       if (party.equals(asker) || party.state == State.FORMING) {
         fail(party, failure);
       }
@@ -238,77 +267,33 @@ final class KeyQueue {
   }
 
   synchronized int waiting() {
-    int count = 0;
-    for (Party party = first; party != null; party = party.next) {
-      count += party.waiting.size();
-    }
-    return count;
+    return line.waiting();
+  }
+
+  synchronized boolean hasWaiterFromBefore(long time) {
+    return line.hasWaiterFromBefore(time);
   }
 
   synchronized boolean isHeld() {
-    return first != null && first.state == State.HOLDING;
+    return line.first != null && line.first.state == State.HOLDING;
   }
 
   private void remove(Party party) {
     party.state = State.GONE;
-    if (party.previous == null) {
-      first = party.next;
-    } else {
-      party.previous.next = party.next;
-    }
-    if (party.next == null) {
-      last = party.previous;
-    } else {
-      party.next.previous = party.previous;
-    }
+    line.remove(party);
     if (party.cancel != null) {
       party.cancel.run();
     }
-    if (first == null) {
+    if (line.first == null) {
       retired = true;
       onEmpty.accept(this);
     }
   }
 
-  private boolean isClear(Party party) {
-    for (Party ahead = party.previous; ahead != null; ahead = ahead.previous) {
-      if (party.conflictsWith(ahead)) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  private boolean isNextToAsk(Party party) {
-    for (Party ahead = party.previous; ahead != null; ahead = ahead.previous) {
-      if (ahead.state == State.FORMING || ahead.state == State.ASKING) {
-        return false;
-      }
-    }
-    return true;
-  }
-
-  private boolean passesSomeone(Party party) {
-    for (Party ahead = party.previous; ahead != null; ahead = ahead.previous) {
-      if (party.conflictsWith(ahead) && !ahead.waiting.isEmpty()) {
-        return true;
-      }
-    }
-    return false;
-  }
-
   private void wakeWhoCanAct() {
     overdue.forEach(Waiter::wake);
     overdue.clear();
-    boolean clear = true;
-    boolean nextToAsk = true;
-    for (Party party = first; party != null && (clear || nextToAsk); party = party.next) {
-      clear &= party.previous == null || !party.conflictsWith(party.previous);
-      if (party.state == State.FORMING && (nextToAsk || (clear && !party.hasTried))) {
-        party.leader().wake();
-      }
-      nextToAsk &= party.state == State.SEATED || party.state == State.HOLDING;
-    }
+    line.wakeWhoCanAsk();
   }
 
   private static long later(long a, long b) {

@@ -100,6 +100,14 @@ final class Party {
     cancel = null;
   }
 
+  /** Goes back to forming, as if it had never asked. */
+  void startOver(long now) {
+    backOff(now, true);
+    hasTried = false;
+    undecided = true;
+    takesJoiners = true;
+  }
+
   boolean awaitsFirstAnswer() {
     return undecided && (state == State.FORMING || state == State.ASKING);
   }

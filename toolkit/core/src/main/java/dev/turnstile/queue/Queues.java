@@ -42,6 +42,12 @@ public final class Queues {
     return byKey.containsKey(target.key());
   }
 
+  /** Whether someone who came before this time is still waiting for the key. */
+  public boolean hasWaiterFromBefore(Target target, long time) {
+    KeyQueue queue = byKey.get(target.key());
+    return queue != null && queue.hasWaiterFromBefore(time);
+  }
+
   public int waiting() {
     return byKey.values().stream().mapToInt(KeyQueue::waiting).sum();
   }

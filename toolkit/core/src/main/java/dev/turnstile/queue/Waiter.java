@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import dev.turnstile.LockInterruptedException;
 import dev.turnstile.base.Deadline;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +45,11 @@ public final class Waiter {
    * entered or timed out.
    */
   public @Nullable Ask await() {
+    return await(() -> false);
+  }
+
+  /** The same, for a thread that may have a connection which a block ahead is waiting for. */
+  public @Nullable Ask await(BooleanSupplier inTransaction) {
     while (state == State.WAITING) {
       if (thread.isInterrupted() && giveUp()) {
         throw new LockInterruptedException("Interrupted while waiting for " + target);
@@ -53,7 +59,10 @@ public final class Waiter {
         return ask;
       }
 
-      if (state == State.WAITING) {
+      if (state == State.WAITING && inTransaction.getAsBoolean()) {
+        LockSupport.parkNanos(this, Math.min(KeyQueue.STALL, wakeAt - System.nanoTime()));
+        queue.passStalledBlock(this, System.nanoTime());
+      } else if (state == State.WAITING) {
         LockSupport.parkNanos(this, wakeAt - System.nanoTime());
       }
     }
@@ -96,6 +105,11 @@ public final class Waiter {
    */
   public boolean passOn(boolean allowed) {
     return queue.passOn(this, allowed);
+  }
+
+  /** In place of {@link #leave}, for a last user who found the grant dead and has freed it. */
+  public void queueAgain() {
+    queue.queueAgain(this);
   }
 
   /** Leaves the queue if it is still waiting, and says whether it was. */

@@ -61,7 +61,7 @@ record CombinedUpdates(Engine engine, PropertyTable table, Target lock) {
       party.forEach(waiter -> updateOf(waiter).fail(e));
       if (party.isEmpty() && e instanceof LockInterruptedException) {
         // The interrupted caller leaves when it next looks, and the others go on.
-        ask.refuse();
+        ask.abandon();
       } else if (party.isEmpty()) {
         ask.failMembers(
             e instanceof RuntimeException failure

@@ -78,14 +78,20 @@ final class Engine {
     Names names = new Names(queues, privatePool, workers, watchdog);
 
     sessions = new Sessions(privatePool, server, settings.sessionPooling(), workers);
-    SessionLocks sessionLocks =
-        new SessionLocks(queues, sessions, privatePool, watches, workers, maxHeldLocks);
-    Semaphores semaphores = new Semaphores(sessionLocks, queues, workers);
-
     Transactions transactions =
         settings.transactions() != null
             ? settings.transactions()
             : new JdbcTransactions(applicationPool);
+    SessionLocks sessionLocks =
+        new SessionLocks(
+            queues,
+            sessions,
+            privatePool,
+            watches,
+            workers,
+            maxHeldLocks,
+            () -> transactions.current() != null);
+    Semaphores semaphores = new Semaphores(sessionLocks, queues, workers);
     TransactionLocks transactionLocks = new TransactionLocks(server, watches, maxHeldLocks);
     blocks = new Blocks(transactions, transactionLocks, applicationPool, queues, server, watches);
 

@@ -15,6 +15,7 @@ import java.util.Set;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -53,6 +54,10 @@ final class Session {
   private final Combiner<Request> combiner;
   private final Consumer<Session> onEnd;
   private final AtomicReference<@Nullable SQLException> end = new AtomicReference<>();
+
+  /** Held for each statement. A seat's wait has it throughout, and holds no lock meanwhile. */
+  private final ReentrantLock inUse = new ReentrantLock();
+
   private volatile long heardAt = System.nanoTime();
 
   /** When the last statement that got an answer was sent. */
@@ -101,6 +106,15 @@ final class Session {
 
   /** Blocks in the server's queue, on a session that nobody else uses. False means no lock. */
   boolean await(Target target, Ask ask, Watches watches) {
+    inUse.lock();
+    try {
+      return isAlive() && awaitWatched(target, ask, watches);
+    } finally {
+      inUse.unlock();
+    }
+  }
+
+  private boolean awaitWatched(Target target, Ask ask, Watches watches) {
     Watch watch = watches.start(connection.physical(), Watch.Kind.OWN_WAIT, null);
     try {
       try (watch) {
@@ -146,6 +160,19 @@ final class Session {
   }
 
   private void run(List<Request> batch) {
+    if (inUse.tryLock()) {
+      try {
+        send(batch);
+      } finally {
+        inUse.unlock();
+      }
+    } else if (batch.stream().anyMatch(request -> request.kind == Kind.CLOSE)) {
+      // Anything else that meets a wait is a former holder's ping.
+      end(closed());
+    }
+  }
+
+  private void send(List<Request> batch) {
     List<Target> targets = new ArrayList<>(batch.size());
     List<LockOp> ops = new ArrayList<>(batch.size());
     boolean closing = false;
@@ -212,8 +239,12 @@ final class Session {
     }
   }
 
+  private static SQLException closed() {
+    return new SQLException("The session was closed", "08003");
+  }
+
   private SQLException closeNow() {
-    SQLException closed = new SQLException("The session was closed", "08003");
+    SQLException closed = closed();
     if (end.compareAndSet(null, closed)) {
       try {
         connection.close();

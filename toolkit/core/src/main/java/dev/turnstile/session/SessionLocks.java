@@ -1,6 +1,7 @@
 package dev.turnstile.session;
 
-import dev.turnstile.LockInterruptedException;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
 import dev.turnstile.base.Deadline;
 import dev.turnstile.jdbc.PrivatePool;
 import dev.turnstile.jdbc.Watches;
@@ -11,9 +12,12 @@ import dev.turnstile.queue.Target;
 import dev.turnstile.queue.Waiter;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Executor;
+import java.util.concurrent.TimeoutException;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -22,11 +26,15 @@ import org.slf4j.LoggerFactory;
 public final class SessionLocks {
   private static final Logger log = LoggerFactory.getLogger(SessionLocks.class);
 
+  /** How long a party waits for a new connection before it tries the carrier again. */
+  private static final long SEAT_PATIENCE_MILLIS = 50;
+
   private final Queues queues;
   private final Sessions sessions;
   private final Carriers carriers;
   private final Watches watches;
   private final Executor workers;
+  private final BooleanSupplier inTransaction;
 
   public SessionLocks(
       Queues queues,
@@ -34,20 +42,22 @@ public final class SessionLocks {
       PrivatePool pool,
       Watches watches,
       Executor workers,
-      int maxHeld) {
+      int maxHeld,
+      BooleanSupplier inTransaction) {
     this.queues = queues;
     this.sessions = sessions;
     this.carriers = new Carriers(sessions, pool, maxHeld);
     this.watches = watches;
     this.workers = workers;
+    this.inTransaction = inTransaction;
   }
 
   /** Returns null if the time runs out. */
   @Nullable SessionLock acquire(Target target, Deadline deadline) {
+    Waiter waiter = queues.join(target, Form.SESSION, deadline, null);
     while (true) {
-      Waiter waiter = queues.join(target, Form.SESSION, deadline, null);
-      for (Ask ask = waiter.await(); ask != null; ask = waiter.await()) {
-        askServer(target, ask, waiter);
+      for (Ask ask = waiter.await(inTransaction); ask != null; ask = waiter.await(inTransaction)) {
+        askServer(target, ask);
       }
       if (!waiter.isInside()) {
         return null;
@@ -57,7 +67,12 @@ public final class SessionLocks {
       if (lock.confirmIfSilent()) {
         return lock;
       }
-      release(List.of(lock));
+      if (waiter.passOn(false)) {
+        waiter = queues.join(target, Form.SESSION, deadline, null);
+      } else {
+        carriers.unlock(List.of(lock.grant));
+        waiter.queueAgain();
+      }
     }
   }
 
@@ -135,7 +150,7 @@ public final class SessionLocks {
     } finally {
       for (int i = locks.size(); i < waiters.size(); i++) {
         waiters.get(i).leave();
-        asks.get(i).refuse();
+        asks.get(i).abandon();
       }
     }
   }
@@ -146,7 +161,7 @@ public final class SessionLocks {
     }
   }
 
-  private void askServer(Target target, Ask ask, Waiter leader) {
+  private void askServer(Target target, Ask ask) {
     try {
       if (ask.isClear()) {
         Grant grant = carriers.tryLock(target);
@@ -156,15 +171,16 @@ public final class SessionLocks {
         }
         ask.foundBusy();
       }
-    } catch (LockInterruptedException e) {
-      leader.leave();
-      ask.refuse();
-      throw e;
     } catch (RuntimeException e) {
-      ask.fail(e);
+      // An interrupted leader leaves when it next looks, and its trouble is not the others'.
+      if (Thread.currentThread().isInterrupted()) {
+        ask.abandon();
+      } else {
+        ask.fail(e);
+      }
       return;
     }
-    Supplier<Session> seat = ask.hasTimeToWait() ? sessions.reserveSeat() : null;
+    CompletableFuture<Session> seat = ask.hasTimeToWait() ? sessions.reserveSeat() : null;
     if (seat == null) {
       ask.refuse();
     } else {
@@ -172,13 +188,14 @@ public final class SessionLocks {
     }
   }
 
-  private void waitOn(Supplier<Session> reserved, Target target, Ask ask) {
+  private void waitOn(CompletableFuture<Session> reserved, Target target, Ask ask) {
     Session seat;
     try {
-      seat = reserved.get();
-    } catch (RuntimeException e) {
+      seat = reserved.get(SEAT_PATIENCE_MILLIS, MILLISECONDS);
+    } catch (ExecutionException | TimeoutException | InterruptedException e) {
       // The party goes on by tries, which fail if the trouble is more than a lack of connections.
-      log.debug("Could not open a connection to wait on", e);
+      log.debug("There is no connection to wait on yet", e);
+      CompletableFuture<Void> unused = reserved.thenAccept(late -> sessions.release(late, 0));
       ask.refuse();
       return;
     }

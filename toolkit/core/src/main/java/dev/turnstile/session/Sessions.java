@@ -88,18 +88,18 @@ public final class Sessions implements Watchdog.Duty {
     }
   }
 
-  /** Reserves a seat, to be had from the supplier on a worker, or returns null if there is none. */
-  synchronized @Nullable Supplier<Session> reserveSeat() {
+  /** Reserves a seat, which may have yet to open, or returns null if there is none. */
+  synchronized @Nullable CompletableFuture<Session> reserveSeat() {
     Session idle = idleSeats.pollLast();
     if (idle != null) {
-      return () -> idle;
+      return CompletableFuture.completedFuture(idle);
     }
     if (seats.size() + openingSeats >= pool.sessionBudget() - 1
         || System.nanoTime() - noNewSeatsUntil < 0) {
       return null;
     }
     openingSeats++;
-    return () -> open(this::seatOpened);
+    return CompletableFuture.supplyAsync(() -> open(this::seatOpened), workers);
   }
 
   private void seatOpened(@Nullable Session opened) {

@@ -7,6 +7,9 @@ import java.util.function.Consumer;
 public interface ManagedTransaction {
   Connection connection();
 
+  /** When it began, by {@link System#nanoTime}. Its snapshot may miss what came later. */
+  long startedAt();
+
   /** Registers a check to run before the commit. If it throws, the transaction must roll back. */
   void beforeCommit(Runnable check);
 

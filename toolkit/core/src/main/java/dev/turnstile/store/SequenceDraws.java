@@ -92,7 +92,11 @@ public final class SequenceDraws {
         throw row.exhausted(batch.get(0).count);
       }
     } catch (RuntimeException e) {
-      if (groups.size() == 1 || e instanceof DatabaseUnavailableException) {
+      if (Thread.interrupted()) {
+        // The batch is not only the interrupted caller's.
+        run(batch);
+        Thread.currentThread().interrupt();
+      } else if (groups.size() == 1 || e instanceof DatabaseUnavailableException) {
         batch.forEach(draw -> draw.failure = e);
       } else {
         groups.forEach(group -> run(group.draws));

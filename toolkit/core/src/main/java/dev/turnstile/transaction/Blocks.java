@@ -12,6 +12,7 @@ import dev.turnstile.jdbc.Watches;
 import dev.turnstile.queue.Ask;
 import dev.turnstile.queue.Form;
 import dev.turnstile.queue.Queues;
+import dev.turnstile.queue.Target;
 import dev.turnstile.queue.Waiter;
 import dev.turnstile.spi.ManagedTransaction;
 import dev.turnstile.spi.Transactions;
@@ -143,7 +144,9 @@ public final class Blocks {
                   ? locks.awaitFirst(
                       connection, request, ask.deadline(), Watch.Kind.OWN_WAIT, ask::seat)
                   : locks.tryFirst(connection, request);
-          return locked && entered.addAll(ask.grant(request));
+          return locked
+              && !passesWaiterOnLaterKey(request, ask)
+              && entered.addAll(ask.grant(request));
         };
     Ran<T> ran;
     try {
@@ -165,6 +168,15 @@ public final class Blocks {
       ask.refuse();
     }
     return ran;
+  }
+
+  /** A block queues on its first key alone, where it cannot see who waits for the others. */
+  private boolean passesWaiterOnLaterKey(LockRequest request, Ask ask) {
+    List<Target> targets = request.toLock();
+    return targets.size() > 1
+        && targets.stream()
+            .skip(1)
+            .anyMatch(target -> queues.hasWaiterFromBefore(target, ask.arrivedAt()));
   }
 
   private static void release(AtomicReference<@Nullable Semaphore> permit) {

@@ -54,6 +54,7 @@ public final class JdbcTransactions implements Transactions {
     private final Lease lease;
     private final List<Runnable> beforeCommit = new ArrayList<>(2);
     private final List<Consumer<Boolean>> afterEnd = new ArrayList<>(4);
+    private final long startedAt = System.nanoTime();
     private boolean endIsKnown;
 
     JdbcTransaction(Lease lease) {
@@ -63,6 +64,11 @@ public final class JdbcTransactions implements Transactions {
     @Override
     public Connection connection() {
       return lease.connection();
+    }
+
+    @Override
+    public long startedAt() {
+      return startedAt;
     }
 
     @Override

@@ -21,6 +21,10 @@ public record LockRequest(
     List<Target> toGuard,
     boolean needsNewSnapshot,
     Supplier<List<Target>> held) {
+  public LockRequest needingNewSnapshot() {
+    return new LockRequest(toLock, toGuard, true, held);
+  }
+
   TurnstileException failure(SQLException e) {
     List<Target> others = SqlErrors.isDeadlock(e) ? held.get() : List.of();
     return SqlErrors.translate(

@@ -84,6 +84,10 @@ public final class OpenTransaction implements Transaction {
     managed.beforeCommit(check);
   }
 
+  public boolean beganBefore(long time) {
+    return managed.startedAt() - time < 0;
+  }
+
   /** Whether its connection has died. */
   public boolean isBroken() {
     return Sql.isClosed(physical);

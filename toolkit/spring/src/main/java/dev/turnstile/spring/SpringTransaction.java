@@ -25,6 +25,7 @@ final class SpringTransaction implements ManagedTransaction, TransactionSynchron
   /** How many undo actions there were when each savepoint was made. */
   private final Map<Object, Integer> savepoints = new HashMap<>(0);
 
+  private final long startedAt = System.nanoTime();
   private boolean locked;
 
   /** The driver's connection, from the moment when nothing stands in the way of the commit. */
@@ -57,6 +58,11 @@ final class SpringTransaction implements ManagedTransaction, TransactionSynchron
   @Override
   public Connection connection() {
     return holder.getConnection();
+  }
+
+  @Override
+  public long startedAt() {
+    return startedAt;
   }
 
   @Override

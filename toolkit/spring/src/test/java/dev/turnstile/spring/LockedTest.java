@@ -411,6 +411,29 @@ class LockedTest extends SpringTest {
     assertItemsAreOneTo(2);
   }
 
+  @Test
+  void aLockTakenWhileARepeatableTransactionWasSuspendedCannotServeIt() {
+    open(WITHOUT_JPA);
+    TransactionTemplate suspending = new TransactionTemplate(transaction.getTransactionManager());
+    suspending.setPropagationBehavior(TransactionDefinition.PROPAGATION_NOT_SUPPORTED);
+    transaction.setIsolationLevel(TransactionDefinition.ISOLATION_REPEATABLE_READ);
+    Lock lock = locks.getScriptLock();
+    transaction.executeWithoutResult(
+        status -> {
+          append(jdbc);
+          suspending.executeWithoutResult(none -> lock.waitLock(0));
+          assertThatThrownBy(() -> lock.useTransaction(0, tx -> {}))
+              .hasMessageContaining("snapshot");
+        });
+    transaction.executeWithoutResult(
+        status -> {
+          append(jdbc);
+          lock.useTransaction(0, tx -> append(jdbc));
+        });
+    lock.releaseLock();
+    assertItemsAreOneTo(3);
+  }
+
   static class TenantTransactions {
     @Bean
     JdbcTransactionManager transactionManager(DataSource dataSource) {
