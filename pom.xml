@@ -27,6 +27,7 @@
     <module>toolkit/spring</module>
     <module>samples</module>
     <module>samples/web</module>
+    <module>samples/docs</module>
   </modules>
 
   <properties>

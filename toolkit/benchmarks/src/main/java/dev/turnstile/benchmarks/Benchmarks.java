@@ -21,7 +21,8 @@ public final class Benchmarks implements Callable<Integer> {
   enum Suite {
     MAIN,
     PROBES,
-    FEATURES
+    FEATURES,
+    INTERFACES
   }
 
   @Option(
@@ -76,7 +77,13 @@ public final class Benchmarks implements Callable<Integer> {
       if (suites.contains(Suite.FEATURES)) {
         Report.printSummary(compare(servers, FeatureWorkloads.all()));
       }
+      if (suites.contains(Suite.INTERFACES)) {
+        List<Workload> workloads = new ArrayList<>(SpringWorkloads.all());
+        workloads.addAll(CommandWorkloads.all());
+        Report.printSummary(compare(servers, workloads));
+      }
       if (suites.contains(Suite.PROBES)) {
+        SpringWorkloads.probeBystander(servers);
         ScaleProbes.run(servers);
         ProcessProbes.run(servers);
       }

@@ -47,7 +47,7 @@ record Comparison(Workload workload, List<Score> scores) {
                 runner.rate(50),
                 runner.rate(0),
                 runner.rate(100),
-                runner.latencyNanos.getValueAtPercentile(99) / 1e6,
+                runner.p99Millis(),
                 arenas.get(i).connections()));
         runner.check();
       }

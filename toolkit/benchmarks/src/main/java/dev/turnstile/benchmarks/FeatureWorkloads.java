@@ -358,6 +358,13 @@ final class FeatureWorkloads {
                         "cells")));
   }
 
+  static LockService holdLocks(Arena arena, int count) {
+    LockService locks =
+        arena.closing(LockService.builder(arena.pool()).maxHeldLocks(count).longHold(WAIT).build());
+    combined(locks, count).acquire(WAIT).detach();
+    return locks;
+  }
+
   private static Workload view(int count) {
     String byHand =
         "select l.*, a.application_name, a.usename from pg_locks l left join pg_stat_activity a using (pid)"
@@ -366,10 +373,7 @@ final class FeatureWorkloads {
         sql ->
             arena -> {
               HikariDataSource pool = arena.pool();
-              LockService locks =
-                  arena.closing(
-                      LockService.builder(pool).maxHeldLocks(count).longHold(WAIT).build());
-              combined(locks, count).acquire(WAIT).detach();
+              LockService locks = holdLocks(arena, count);
               return new Trial(
                   (thread, n) -> expect(0, Jdbc.run(pool, sql).size() % count, "stray cells"),
                   operations -> expect(count, locks.inspector().list().size(), "locks"));

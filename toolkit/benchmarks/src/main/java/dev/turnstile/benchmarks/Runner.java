@@ -18,8 +18,8 @@ final class Runner {
   private final Workload.Trial trial;
   private final long[] counts;
   private final ExecutorService threads;
-  final Histogram rates = new Histogram(4);
-  final Histogram latencyNanos = new Histogram(3);
+  private final Histogram rates = new Histogram(4);
+  private final Histogram latencyNanos = new Histogram(3);
 
   Runner(Workload.Trial trial, int threadCount, ExecutorService threads) {
     this.trial = trial;
@@ -65,6 +65,10 @@ final class Runner {
 
   double rate(double percentile) {
     return rates.getValueAtPercentile(percentile) / 100.0;
+  }
+
+  double p99Millis() {
+    return latencyNanos.getValueAtPercentile(99) / 1e6;
   }
 
   void check() throws Exception {

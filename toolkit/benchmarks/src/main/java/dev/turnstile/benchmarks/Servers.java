@@ -13,7 +13,9 @@ import org.apache.curator.test.TestingServer;
 
 /** A durable PostgreSQL, a Redis without persistence and a ZooKeeper, all on loopback. */
 final class Servers implements AutoCloseable {
-  final EmbeddedServer postgres = EmbeddedServer.startDurable();
+  final EmbeddedServer postgres =
+      EmbeddedServer.start(
+          Map.of("fsync", "on", "synchronous_commit", "on", "max_locks_per_transaction", "128"));
   private final TestingServer zooKeeper;
   private final Process redis;
   private final int redisPort;

@@ -1,0 +1,60 @@
+package dev.turnstile.benchmarks;
+
+import static dev.turnstile.benchmarks.Workload.expect;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.File;
+import java.net.URISyntaxException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import org.postgresql.Driver;
+
+/** The command as a whole process, beside {@link BareJdbc}. Both start by a plain {@code java}. */
+final class CommandWorkloads {
+  private static final String JAVA =
+      Path.of(System.getProperty("java.home"), "bin", "java").toString();
+
+  private CommandWorkloads() {}
+
+  static List<Workload> all() throws URISyntaxException {
+    return List.of(
+        command("turnstile run a -- true", 0, "run", "a", "--", "true"),
+        command("turnstile list, 10 locks", 10, "list"),
+        command("turnstile list, 10,000 locks", 10_000, "list"));
+  }
+
+  private static Workload command(String name, int locks, String... arguments)
+      throws URISyntaxException {
+    String classPath = location(BareJdbc.class) + File.pathSeparator + location(Driver.class);
+    return Workload.versusSql(
+        name,
+        1,
+        running(List.of(JAVA, "-jar", "toolkit/cli/target/turnstile.jar"), arguments, locks),
+        running(List.of(JAVA, "-cp", classPath, BareJdbc.class.getName()), arguments, locks));
+  }
+
+  private static Path location(Class<?> type) throws URISyntaxException {
+    return Path.of(type.getProtectionDomain().getCodeSource().getLocation().toURI());
+  }
+
+  private static Workload.SetUp running(List<String> program, String[] arguments, int locks) {
+    List<String> command = new ArrayList<>(program);
+    command.addAll(List.of(arguments));
+    return arena -> {
+      if (locks > 0) {
+        FeatureWorkloads.holdLocks(arena, locks);
+      }
+      ProcessBuilder builder =
+          new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
+      builder.environment().put("TURNSTILE_URL", arena.postgresUrl);
+      return new Workload.Trial(
+          (thread, count) -> {
+            Process process = builder.start();
+            long lines = new String(process.getInputStream().readAllBytes(), UTF_8).lines().count();
+            expect(0, process.waitFor(), "as the exit status");
+            expect(locks, Math.min(locks, lines), "lines");
+          });
+    };
+  }
+}
