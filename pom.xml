@@ -173,6 +173,10 @@
           <configuration>
             <parameters>true</parameters>
             <useModulePath>false</useModulePath>
+            <compilerArgs>
+              <!-- Linking each concatenation at run time would slow the command's start. -->
+              <arg>-XDstringConcat=inline</arg>
+            </compilerArgs>
           </configuration>
         </plugin>
         <plugin>
@@ -262,7 +266,7 @@
           <plugin>
             <artifactId>maven-compiler-plugin</artifactId>
             <configuration>
-              <compilerArgs>
+              <compilerArgs combine.children="append">
                 <!-- try: a Hold is often a resource that its block never mentions. -->
                 <arg>-Xlint:all,-try,-processing,-classfile,-path,-requires-automatic</arg>
                 <arg>-XDcompilePolicy=simple</arg>

@@ -8,9 +8,10 @@ import java.net.URISyntaxException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import org.postgresql.Driver;
 
-/** The command as a whole process, beside {@link BareJdbc}. Both start by a plain {@code java}. */
+/** The command as a whole process, beside {@link BareJdbc}. */
 final class CommandWorkloads {
   private static final String JAVA =
       Path.of(System.getProperty("java.home"), "bin", "java").toString();
@@ -18,19 +19,24 @@ final class CommandWorkloads {
   private CommandWorkloads() {}
 
   static List<Workload> all() throws URISyntaxException {
+    List<String> launcher = List.of("toolkit/cli/turnstile");
+    List<String> jar = List.of(JAVA, "-jar", "toolkit/cli/target/turnstile.jar");
+    String[] run = {"run", "a", "--", "true"};
     return List.of(
-        command("turnstile run a -- true", 0, "run", "a", "--", "true"),
-        command("turnstile list, 10 locks", 10, "list"),
-        command("turnstile list, 10,000 locks", 10_000, "list"));
+        command("turnstile run a -- true", launcher, 0, run),
+        command("The same by java -jar", jar, 0, run),
+        command("turnstile list, 10 locks", launcher, 10, "list"),
+        command("turnstile list, 10,000 locks", launcher, 10_000, "list"),
+        command("The same by java -jar", jar, 10_000, "list"));
   }
 
-  private static Workload command(String name, int locks, String... arguments)
+  private static Workload command(String name, List<String> program, int locks, String... arguments)
       throws URISyntaxException {
     String classPath = location(BareJdbc.class) + File.pathSeparator + location(Driver.class);
     return Workload.versusSql(
         name,
         1,
-        running(List.of(JAVA, "-jar", "toolkit/cli/target/turnstile.jar"), arguments, locks),
+        running(program, arguments, locks),
         running(List.of(JAVA, "-cp", classPath, BareJdbc.class.getName()), arguments, locks));
   }
 
@@ -47,7 +53,16 @@ final class CommandWorkloads {
       }
       ProcessBuilder builder =
           new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT);
-      builder.environment().put("TURNSTILE_URL", arena.postgresUrl);
+      builder
+          .environment()
+          .putAll(
+              Map.of(
+                  "TURNSTILE_URL",
+                  arena.postgresUrl,
+                  "JAVA_HOME",
+                  System.getProperty("java.home"),
+                  "XDG_CACHE_HOME",
+                  "toolkit/benchmarks/target"));
       return new Workload.Trial(
           (thread, count) -> {
             Process process = builder.start();

@@ -1,5 +1,7 @@
 package dev.turnstile.benchmarks;
 
+import java.lang.management.CompilationMXBean;
+import java.lang.management.ManagementFactory;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -10,7 +12,7 @@ import java.util.concurrent.Executors;
 
 /** The figures of one workload, in the order of its contenders. */
 record Comparison(Workload workload, List<Score> scores) {
-  private static final int WARM_UP_ROUNDS = 4;
+  private static final int MOST_WARM_UP_ROUNDS = 25;
 
   /** Rates are operations a second: the median, slowest and fastest round. */
   record Score(
@@ -33,9 +35,12 @@ record Comparison(Workload workload, List<Score> scores) {
         arenas.add(arena);
         runners.add(new Runner(contender.setUp().in(arena), workload.threads(), threads));
       }
-      for (int round = -WARM_UP_ROUNDS; round < rounds; round++) {
+      for (Runner runner : runners) {
+        warmUp(runner, length);
+      }
+      for (int round = 0; round < rounds; round++) {
         for (Runner runner : runners) {
-          runner.round(length, round >= 0);
+          runner.round(length, true);
         }
       }
       List<Score> scores = new ArrayList<>();
@@ -55,6 +60,16 @@ record Comparison(Workload workload, List<Score> scores) {
     } finally {
       threads.shutdownNow();
       arenas.forEach(Arena::close);
+    }
+  }
+
+  /** Runs until the compiler, which would take a core from the contender, has all but finished. */
+  private static void warmUp(Runner runner, Duration length) throws Exception {
+    CompilationMXBean compiler = ManagementFactory.getCompilationMXBean();
+    for (int round = 0, quiet = 0; quiet < 2 && round < MOST_WARM_UP_ROUNDS; round++) {
+      long before = compiler.getTotalCompilationTime();
+      runner.round(length, false);
+      quiet = compiler.getTotalCompilationTime() - before < length.toMillis() / 10 ? quiet + 1 : 0;
     }
   }
 

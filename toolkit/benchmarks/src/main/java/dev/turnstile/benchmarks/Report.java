@@ -28,6 +28,10 @@ final class Report {
     System.out.println("| " + String.format(Locale.ROOT, format, cells) + " |");
   }
 
+  private static String rate(double perSecond) {
+    return String.format(Locale.ROOT, perSecond < 100 ? "%.1f" : "%,.0f", perSecond);
+  }
+
   static void printDetailHeader() {
     printHeader(
         "Workload",
@@ -41,12 +45,12 @@ final class Report {
   static void printDetail(Comparison result) {
     for (Comparison.Score score : result.scores()) {
       printRow(
-          "%s | %s | %,.0f | %,.0f to %,.0f | %.2f | %d",
+          "%s | %s | %s | %s to %s | %.2f | %d",
           score.equals(result.turnstile()) ? result.workload().name() : "",
           score.contender().name(),
-          score.median(),
-          score.slowest(),
-          score.fastest(),
+          rate(score.median()),
+          rate(score.slowest()),
+          rate(score.fastest()),
           score.p99Millis(),
           score.connections());
     }
@@ -57,9 +61,9 @@ final class Report {
     for (Comparison result : results) {
       double rate = result.turnstile().median();
       printRow(
-          "%s | %,.0f | %.2f | %s",
+          "%s | %s | %.2f | %s",
           result.workload().name(),
-          rate,
+          rate(rate),
           rate / result.baseline().median(),
           result
               .bestPeer()

@@ -89,6 +89,7 @@ final class SpringWorkloads {
             .properties(
                 "spring.datasource.url=" + arena.postgresUrl,
                 "spring.main.banner-mode=off",
+                "logging.level.root=warn",
                 "server.address=127.0.0.1",
                 "server.port=0",
                 "server.tomcat.threads.max=" + (CROWD + 50))

@@ -8,6 +8,6 @@ import picocli.CommandLine.Command;
 final class Completion extends Subcommand implements Runnable {
   @Override
   public void run() {
-    Output.OUT.println(picocli.AutoComplete.bash("turnstile", Main.commandLine("")));
+    Output.OUT.println(picocli.AutoComplete.bash("turnstile", Main.commandLine()));
   }
 }

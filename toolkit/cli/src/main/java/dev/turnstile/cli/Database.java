@@ -10,6 +10,8 @@ import java.net.UnknownHostException;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;
 import java.util.logging.Level;
@@ -64,7 +66,22 @@ final class Database {
     }
   }
 
+  private @Nullable CompletableFuture<DataSource> early;
+
+  /** Starts to connect while the command line is being parsed, which takes about as long. */
+  void connectEarly(@Nullable String futureUrl) {
+    early = CompletableFuture.supplyAsync(() -> connect(futureUrl));
+  }
+
   DataSource connect() {
+    try {
+      return early == null ? connect(url) : early.join();
+    } catch (CompletionException e) {
+      throw e.getCause() instanceof RuntimeException failure ? failure : e;
+    }
+  }
+
+  private static DataSource connect(@Nullable String url) {
     DRIVER_LOG.setLevel(Level.OFF);
     Map<String, String> environment = System.getenv();
     // The driver looks in the account's home, where libpq looks in $HOME.

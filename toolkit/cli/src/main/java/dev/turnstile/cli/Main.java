@@ -2,7 +2,9 @@ package dev.turnstile.cli;
 
 import dev.turnstile.LockName;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.function.Supplier;
 import picocli.CommandLine;
@@ -31,6 +33,9 @@ public final class Main {
           Doctor.class,
           Completion.class);
 
+  private static final Map<String, Class<?>> FREQUENT =
+      Map.of("run", Run.class, "list", ListLocks.class);
+
   @Mixin Database database = new Database();
 
   static final class Version implements CommandLine.IVersionProvider {
@@ -44,22 +49,30 @@ public final class Main {
     int status;
     try {
       String[] arguments = Arguments.recover(given);
-      status = commandLine(arguments.length == 0 ? "" : arguments[0]).execute(arguments);
+      status = commandLine(arguments).execute(arguments);
     } catch (Failure e) {
       status = report(e);
     }
     System.exit(status);
   }
 
-  /** Where the first argument names a command, builds only that one, which starts much sooner. */
-  static CommandLine commandLine(String first) {
+  /** For the two commands that scripts repeat, it builds no other and connects meanwhile. */
+  static CommandLine commandLine(String... arguments) {
+    List<String> words = new ArrayList<>(List.of(arguments));
+    int urlAt = words.indexOf("--url");
+    String url = null;
+    // Further on, it could be an argument of the child's.
+    if ((urlAt == 0 || urlAt == 1) && urlAt + 1 < words.size()) {
+      words.remove(urlAt);
+      url = words.remove(urlAt);
+    }
+    Class<?> frequent = words.isEmpty() ? null : FREQUENT.get(words.get(0));
     Main main = new Main();
+    if (frequent != null && !String.join(" ", words).contains("--url")) {
+      main.database.connectEarly(url);
+    }
     CommandLine line = new CommandLine(main);
-    List<Class<?>> needed =
-        first.equals("run")
-            ? List.of(Run.class)
-            : first.equals("list") ? List.of(ListLocks.class) : COMMANDS;
-    needed.forEach(line::addSubcommand);
+    (frequent == null ? COMMANDS : List.of(frequent)).forEach(line::addSubcommand);
     return line.setExpandAtFiles(false)
         .registerConverter(LockName.class, text -> converted(() -> LockName.parse(text)))
         .registerConverter(Duration.class, text -> converted(() -> Durations.parse(text)))
@@ -67,7 +80,7 @@ public final class Main {
         .setErr(Output.ERR)
         .setExecutionExceptionHandler((failure, command, parsed) -> report(failure))
         .setParameterExceptionHandler(
-            (mistake, arguments) -> {
+            (mistake, given) -> {
               String command = mistake.getCommandLine().getCommandSpec().qualifiedName();
               Output.message(mistake.getMessage() + ". See " + command + " --help");
               return Failure.USAGE;
