@@ -40,23 +40,25 @@ return (
 -- One row for each session that holds or awaits an advisory lock or a gapless counter.
 create view turnstile.locks as
 with server_lock as materialized (
-  select * from pg_locks
+  select locktype, relation, page, tuple, transactionid, classid, objid, objsubid, pid, mode, granted, waitstart
+  from pg_locks
   where locktype in ('advisory', 'transactionid', 'tuple')
     and (database is null or database = (select oid from pg_database where datname = current_database()))
 ),
-advisory as (
+advisory as materialized (
   select coalesce(l.pid, 0) as pid, l.granted, l.waitstart, l.mode = 'ShareLock' as shared,
          case l.objsubid when 1 then l.classid::bigint << 32 | l.objid::bigint end as key
   from server_lock l
   where l.locktype = 'advisory'
 ),
-named as (
-  select a.*, coalesce(n.path, g.path) as path, coalesce(n.key, g.key) as main_key,
-         case when n.key is null and g.key is not null then 'guard' else coalesce(n.kind, 'lock') end as kind
+named as not materialized (
+  select a.*, coalesce(n.path, g.path) as path, g.key as guarded_key,
+         case when g.key is not null then 'guard' else coalesce(n.kind, 'lock') end as kind
   from advisory a
   left join turnstile.lock_name n on n.key = a.key
   left join turnstile.lock_name g on g.guard = a.key and g.guard <> g.key
 ),
+row_lock as materialized (select * from server_lock where locktype <> 'advisory'),
 counter_row as (
   -- A draw leaves its transaction's id on the row, and those who wait for it lock the row's address.
   select c.xmax as holder, c.ctid as address,
@@ -64,49 +66,48 @@ counter_row as (
                    turnstile.path_part(c.name)) as path
   from turnstile.counter c
   where c.sequence is null
-    and (c.xmax = any (array(select transactionid from server_lock where granted and transactionid is not null))
-      or c.ctid = any (array(select format('(%s,%s)', page, tuple)::tid from server_lock
+    and (c.xmax = any (array(select transactionid from row_lock where granted and transactionid is not null))
+      or c.ctid = any (array(select format('(%s,%s)', page, tuple)::tid from row_lock
                              where relation = 'turnstile.counter'::regclass)))
 ),
 counter_waiter as (
   select w.pid, w.waitstart, w.transactionid as awaited, c.path
-  from server_lock w
-  left join server_lock t on t.pid = w.pid and t.relation = 'turnstile.counter'::regclass
+  from row_lock w
+  left join row_lock t on t.pid = w.pid and t.relation = 'turnstile.counter'::regclass
   left join counter_row c on c.address = ('(' || t.page || ',' || t.tuple || ')')::tid
-  where not w.granted and w.locktype <> 'advisory'
+  where not w.granted
     -- A counter's first draw has no row to show until it commits.
     and (t.pid is not null or w.pid in (select pid from pg_stat_activity
                                         where datname = current_database() and query like '%turnstile.counter\_add(%'))
 ),
 entry as (
-  select pid, granted, waitstart, shared, key, path, kind
-  from (select *, bool_or(kind <> 'guard') over (partition by pid, main_key) as has_main from named) n
+  select pid, granted, null::bigint as place, waitstart, shared, key, path, kind
+  from named
   -- A block has both a key and its guard. A guard alone is a transaction under a session lock.
-  where kind <> 'guard' or not has_main or not granted
+  where granted and (guarded_key is null
+                     or (pid, guarded_key) not in (select pid, key from advisory where key is not null))
   union all
-  select pid, false, waitstart, false, null, path, 'counter' from counter_waiter
+  select pid, false, row_number() over (partition by key, path order by waitstart, pid),
+         waitstart, shared, key, path, kind
+  from (select pid, waitstart, shared, key, path, kind from named where not granted
+        union all
+        select pid, waitstart, false, null, path, 'counter' from counter_waiter) waiter
   union all
-  select distinct h.pid, true, null::timestamptz, false, null::bigint, c.path, 'counter'
+  select distinct h.pid, true, null::bigint, null::timestamptz, false, null::bigint, c.path, 'counter'
   from (select holder, path from counter_row union all select awaited, path from counter_waiter) c
-  join server_lock h on h.transactionid = c.holder and h.granted
+  join row_lock h on h.transactionid = c.holder and h.granted
 ),
 client as materialized (
-  select pid, usename, application_name, host(client_addr) as address,
-         regexp_match(application_name, '^turnstile:([^:]*):([0-9]{1,18})@(.*)$') as label
-  from pg_stat_activity
+  select pid, usename::text as role, coalesce(label[1], nullif(application_name, '')) as application,
+         coalesce(label[3], host(client_addr)) as host, label[2]::bigint as process
+  from pg_stat_activity,
+       regexp_match(application_name, '^turnstile:([^:]*):([0-9]{1,18})@(.*)$') as label
+  where datname = current_database()
 )
 select e.path, e.kind, e.key,
        case when e.shared then 'shared' else 'exclusive' end as mode,
-       e.granted,
-       case when not e.granted then
-         row_number() over (partition by e.granted, e.key, e.path, e.kind order by e.waitstart, e.pid)
-       end as place,
-       e.waitstart as waiting_since,
-       e.pid as backend,
-       coalesce(c.label[1], nullif(c.application_name, '')) as application,
-       coalesce(c.label[3], c.address) as host,
-       c.label[2]::bigint as process,
-       c.usename::text as role,
-       c.label is null and e.kind <> 'counter' as is_foreign
+       e.granted, e.place, e.waitstart as waiting_since, e.pid as backend,
+       c.application, c.host, c.process, c.role,
+       c.process is null and e.kind <> 'counter' as is_foreign
 from entry e
 left join client c using (pid);

@@ -48,6 +48,7 @@ final class Update {
           for (Map.Entry<String, @Nullable String> value : values.entrySet()) {
             value.setValue(table.readForUpdate(c, value.getKey()));
           }
+          boolean oneRow = values.size() == 1 && !values.containsValue(null);
           SortedMap<String, @Nullable String> changes = new TreeMap<>();
           for (Update update : updates) {
             if (update.apply(values.get(update.key), caller)) {
@@ -55,7 +56,13 @@ final class Update {
               changes.put(update.key, update.result);
             }
           }
-          return changes.isEmpty() ? 0 : table.write(c, changes, false);
+          if (changes.isEmpty()) {
+            return 0;
+          }
+          String first = changes.get(changes.firstKey());
+          return oneRow && first != null
+              ? table.replace(c, changes.firstKey(), first)
+              : table.write(c, changes, false);
         });
   }
 

@@ -74,6 +74,18 @@ public final class PropertyTable {
         id);
   }
 
+  /** For a row that {@link #readForUpdate} has found, which nobody can make it wait for. */
+  public int replace(Connection connection, String key, String value) throws SQLException {
+    return Sql.execute(
+        connection,
+        "update turnstile.property set value = ? where script = ? and scope = ? and id = ? and name = ?",
+        value,
+        script,
+        scope,
+        id,
+        key);
+  }
+
   /** A null value deletes its key. Writers go in key order, so that they cannot deadlock. */
   public int write(
       Connection connection, SortedMap<String, @Nullable String> values, boolean deleteOthers)
