@@ -3,21 +3,14 @@ package dev.turnstile.benchmarks;
 import static dev.turnstile.benchmarks.Library.WAIT;
 import static dev.turnstile.benchmarks.Workload.expect;
 import static dev.turnstile.benchmarks.Workload.versusSql;
-import static java.util.Objects.requireNonNull;
 
 import com.zaxxer.hikari.HikariDataSource;
 import dev.turnstile.Lock;
 import dev.turnstile.LockService;
-import dev.turnstile.Scope;
 import dev.turnstile.benchmarks.Workload.Trial;
 import dev.turnstile.jooq.JooqLocks;
 import java.util.ArrayList;
-import java.util.HexFormat;
 import java.util.List;
-import java.util.Random;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.function.BiFunction;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -29,18 +22,6 @@ import org.jooq.impl.DSL;
 
 /** Every other feature on small and large inputs, with one thread, beside hand-written SQL. */
 final class FeatureWorkloads {
-  private static final String UPSERT =
-      "insert into kv values (?, ?) on conflict (k) do update set v = excluded.v";
-
-  /** One call, on the row with this key. */
-  private interface Call {
-    void on(String key) throws Exception;
-  }
-
-  private interface Prepared<T> {
-    Call with(T client) throws Exception;
-  }
-
   private FeatureWorkloads() {}
 
   static List<Workload> all() {
@@ -50,24 +31,7 @@ final class FeatureWorkloads {
     }
     all.add(midway());
     all.add(jooqBlock());
-    for (int rows : new int[] {10, 100_000}) {
-      all.addAll(properties(rows, 10));
-      all.add(
-          stored(
-              "getProperties, %,d properties".formatted(rows),
-              rows,
-              10,
-              scope -> key -> expect(rows, scope.properties().getProperties().size(), "properties"),
-              pool ->
-                  key ->
-                      expect(
-                          2L * rows,
-                          Jdbc.run(pool, "select k, v from kv order by k").size(),
-                          "cells")));
-      all.addAll(counters(rows));
-      all.addAll(jobs(rows));
-    }
-    all.addAll(properties(10, 1_000_000));
+    all.addAll(StoreWorkloads.all());
     for (int locks : new int[] {10, 5_000}) {
       all.add(view(locks));
     }
@@ -185,177 +149,6 @@ final class FeatureWorkloads {
                         addOne.accept(tx.dsl());
                       }));
         });
-  }
-
-  private static String noise(int bytes) {
-    byte[] random = new byte[bytes / 2];
-    new Random(bytes).nextBytes(random);
-    return HexFormat.of().formatHex(random);
-  }
-
-  /** Fills Turnstile's tables and plain ones alike, and calls on keys at random. */
-  private static Workload stored(
-      String name, int rows, int bytes, Prepared<Scope> turnstile, Prepared<DataSource> sql) {
-    String each = " from generate_series(1, " + rows + ") k;";
-    String value = "'" + noise(bytes) + "'";
-    String fill =
-        """
-        insert into turnstile.property select 'default', 'script', '', k, %2$s %1$s
-        insert into turnstile.counter select 'default', 'script', '', k, 0 %1$s
-        insert into turnstile.job_run (script, scope, id, name, period, runner, outcome)
-          select 'default', 'script', '', 'j', k, 'r', 'done' %1$s
-        create table kv (k text primary key, v text, n bigint default 0);
-        insert into kv select k, %2$s %1$s
-        create table run (id bigserial primary key, period text unique, at timestamptz default now());
-        insert into run (period) select k %1$s
-        """
-            .formatted(each, value);
-    BiFunction<Arena, Call, Trial> trial =
-        (arena, call) -> {
-          arena.db.execute(fill);
-          arena.db.execute("vacuum analyze");
-          return new Trial(
-              (thread, n) ->
-                  call.on(Integer.toString(1 + ThreadLocalRandom.current().nextInt(rows))));
-        };
-    return versusSql(
-        name,
-        1,
-        arena -> trial.apply(arena, turnstile.with(arena.turnstile().script())),
-        arena -> trial.apply(arena, sql.with(arena.pool())));
-  }
-
-  private static List<Workload> properties(int rows, int bytes) {
-    String size = ", %,d properties of %,d bytes".formatted(rows, bytes);
-    String value = noise(bytes);
-    return List.of(
-        stored(
-            "getProperty" + size,
-            rows,
-            bytes,
-            scope ->
-                key ->
-                    expect(
-                        bytes,
-                        requireNonNull(scope.properties().getProperty(key)).length(),
-                        "bytes"),
-            pool ->
-                key ->
-                    expect(
-                        bytes,
-                        Jdbc.run(pool, "select v from kv where k = ?", key).get(0).length(),
-                        "bytes")),
-        stored(
-            "setProperty" + size,
-            rows,
-            bytes,
-            scope -> key -> scope.properties().setProperty(key, value),
-            pool -> key -> Jdbc.run(pool, UPSERT, key, value)),
-        stored(
-            "update" + size,
-            rows,
-            bytes,
-            scope ->
-                key ->
-                    expect(
-                        bytes,
-                        requireNonNull(scope.properties().update(key, WAIT, old -> old)).length(),
-                        "bytes"),
-            pool ->
-                key ->
-                    Jdbc.transaction(
-                        pool,
-                        connection -> {
-                          Jdbc.run(connection, "select pg_advisory_xact_lock(?)", 1L);
-                          Jdbc.run(
-                              connection,
-                              UPSERT,
-                              key,
-                              Jdbc.run(connection, "select v from kv where k = ?", key).get(0));
-                        })));
-  }
-
-  private static List<Workload> counters(int rows) {
-    return List.of(
-        stored(
-            "Counter in a block, %,d counters".formatted(rows),
-            rows,
-            10,
-            scope -> key -> scope.lock().useTransaction(WAIT, tx -> scope.counter(key).next()),
-            pool ->
-                key ->
-                    Jdbc.transaction(
-                        pool,
-                        connection -> {
-                          Jdbc.run(connection, "select pg_advisory_xact_lock(?)", 1L);
-                          Jdbc.run(
-                              connection,
-                              "insert into kv (k, n) values (?, 1) on conflict (k) do update set n = kv.n + 1 returning n",
-                              key);
-                        })),
-        stored(
-            "counters(), %,d counters".formatted(rows),
-            rows,
-            10,
-            scope -> key -> expect(rows, scope.counters().size(), "counters"),
-            pool ->
-                key ->
-                    expect(
-                        2L * rows,
-                        Jdbc.run(pool, "select k, n from kv order by k").size(),
-                        "cells")));
-  }
-
-  private static List<Workload> jobs(int rows) {
-    AtomicLong periods = new AtomicLong(rows);
-    return List.of(
-        stored(
-            "Job, already done, %,d runs".formatted(rows),
-            rows,
-            10,
-            scope -> key -> scope.job("j").once(key, WAIT, run -> expect(0, 1, "runs")),
-            pool ->
-                key ->
-                    expect(
-                        3,
-                        Jdbc.run(pool, "select * from run where period = ?", key).size(),
-                        "cells")),
-        stored(
-            "Job, a new period, %,d runs".formatted(rows),
-            rows,
-            10,
-            scope ->
-                key ->
-                    requireNonNull(
-                        scope.job("j").once("" + periods.incrementAndGet(), WAIT, run -> {}).run()),
-            pool ->
-                key ->
-                    Jdbc.connected(
-                        pool,
-                        connection -> {
-                          String period = "" + periods.incrementAndGet();
-                          Jdbc.run(connection, "select pg_advisory_lock(?)", 1L);
-                          expect(
-                              0,
-                              Jdbc.run(connection, "select * from run where period = ?", period)
-                                  .size(),
-                              "cells");
-                          Jdbc.run(connection, "insert into run (period) values (?)", period);
-                          Jdbc.run(
-                              connection, "update run set at = now() where period = ?", period);
-                          Jdbc.run(connection, "select pg_advisory_unlock(?)", 1L);
-                        })),
-        stored(
-            "Job history, the last 10 of %,d runs".formatted(rows),
-            rows,
-            10,
-            scope -> key -> expect(10, scope.job("j").history(10).size(), "runs"),
-            pool ->
-                key ->
-                    expect(
-                        30,
-                        Jdbc.run(pool, "select * from run order by id desc limit 10").size(),
-                        "cells")));
   }
 
   static LockService holdLocks(Arena arena, int count) {

@@ -1,17 +1,12 @@
 package dev.turnstile.transaction;
 
-import dev.turnstile.DatabaseUnavailableException;
-import dev.turnstile.LockInterruptedException;
 import dev.turnstile.TurnstileException;
 import dev.turnstile.base.Deadline;
 import dev.turnstile.jdbc.Server;
 import dev.turnstile.jdbc.Sql;
-import dev.turnstile.jdbc.SqlErrors;
 import dev.turnstile.jdbc.Watch;
 import dev.turnstile.jdbc.Watches;
-import dev.turnstile.queue.Queues;
 import java.sql.Connection;
-import java.sql.ResultSet;
 import java.sql.SQLException;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
@@ -20,14 +15,6 @@ import org.postgresql.core.TransactionState;
 
 /** Takes transaction-level locks on a connection. A failed attempt takes none. */
 public final class TransactionLocks {
-  private record Answer(boolean completed, boolean locked, boolean oneSnapshot, boolean standby) {
-    static final Answer BUSY = new Answer(false, false, false, false);
-
-    static Answer read(ResultSet row) throws SQLException {
-      return new Answer(true, row.getBoolean(1), row.getBoolean(2), row.getBoolean(3));
-    }
-  }
-
   private final Server server;
   private final Watches watches;
   private final int maxHeld;
@@ -42,7 +29,6 @@ public final class TransactionLocks {
   /** One try, as the first statement of a transaction. */
   boolean tryFirst(Connection connection, LockRequest request) throws SQLException {
     LockStatements sql = statements(connection);
-
     return first(
         connection,
         request,
@@ -53,11 +39,7 @@ public final class TransactionLocks {
                 : Sql.one(c, sql.tryAll, Answer::read, request.keys(), request.modes()));
   }
 
-  /**
-   * Waits, as the first statement of a transaction.
-   *
-   * @param seat is told how to withdraw the wait, and says whether it is still wanted
-   */
+  /** A {@link WatchedWait}, as the first statement of a transaction. */
   boolean awaitFirst(
       Connection connection,
       LockRequest request,
@@ -66,33 +48,29 @@ public final class TransactionLocks {
       Predicate<Runnable> seat)
       throws SQLException {
     LockStatements sql = statements(connection);
+    Sql.Work<Answer> wait =
+        c ->
+            request.isSingle()
+                ? Sql.one(
+                    c,
+                    sql.awaitOne,
+                    Answer::read,
+                    deadline.timeoutMillis(0),
+                    request.firstKey(),
+                    request.lastKey())
+                : Sql.one(
+                    c,
+                    sql.awaitAll,
+                    Answer::read,
+                    deadline.timeoutMillis(0),
+                    request.keys(),
+                    request.modes());
+    WatchedWait watched = new WatchedWait(watches, kind, request, deadline, seat);
     return first(
         connection,
         request,
         deadline.timeoutMillis(server.silenceMillis()),
-        c ->
-            watched(
-                c,
-                kind,
-                request,
-                deadline,
-                seat,
-                waiting ->
-                    request.isSingle()
-                        ? Sql.one(
-                            waiting,
-                            sql.awaitOne,
-                            Answer::read,
-                            deadline.timeoutMillis(0),
-                            request.firstKey(),
-                            request.lastKey())
-                        : Sql.one(
-                            waiting,
-                            sql.awaitAll,
-                            Answer::read,
-                            deadline.timeoutMillis(0),
-                            request.keys(),
-                            request.modes())));
+        c -> watched.run(c, wait));
   }
 
   private boolean first(
@@ -221,31 +199,28 @@ public final class TransactionLocks {
   private @Nullable Answer awaitMidway(
       Connection connection, String sql, LockRequest request, Deadline deadline)
       throws SQLException {
+    Sql.Work<Answer> wait =
+        c ->
+            Sql.one(
+                c,
+                sql,
+                Answer::read,
+                request.toLock().size(),
+                maxHeld,
+                deadline.timeoutMillis(0),
+                request.keys(),
+                request.modes(),
+                !request.needsNewSnapshot(),
+                maxHeld);
+    WatchedWait watched =
+        new WatchedWait(watches, Watch.Kind.GUEST_WAIT_MIDWAY, request, deadline, withdraw -> true);
     Answer answer = Answer.BUSY;
     try {
       answer =
           Sql.control(
               connection,
               deadline.timeoutMillis(server.silenceMillis()),
-              c ->
-                  watched(
-                      c,
-                      Watch.Kind.GUEST_WAIT_MIDWAY,
-                      request,
-                      deadline,
-                      withdraw -> true,
-                      waiting ->
-                          Sql.one(
-                              waiting,
-                              sql,
-                              Answer::read,
-                              request.toLock().size(),
-                              maxHeld,
-                              deadline.timeoutMillis(0),
-                              request.keys(),
-                              request.modes(),
-                              !request.needsNewSnapshot(),
-                              maxHeld)));
+              c -> watched.run(c, wait));
     } finally {
       if (!answer.completed()) {
         rollBackSavepoint(connection);
@@ -262,53 +237,14 @@ public final class TransactionLocks {
       return new IllegalStateException(
           "Cannot lock "
               + request
-              + " in a transaction that has begun above READ"
-              + " COMMITTED: its snapshot would miss what the last holder wrote. Lock first, with"
-              + " LockService.all for several locks");
+              + " in a transaction that has begun above READ COMMITTED: its snapshot would miss"
+              + " what the last holder wrote. Lock first, with LockService.all for several locks");
     }
     return new TurnstileException(
         "A transaction may hold "
             + maxHeld
-            + " locks, which protects the server's lock"
-            + " table. Commit in smaller pieces, use coarser locks, or raise maxHeldLocks");
-  }
-
-  private Answer watched(
-      Connection connection,
-      Watch.Kind kind,
-      LockRequest request,
-      Deadline deadline,
-      Predicate<Runnable> seat,
-      Sql.Work<Answer> wait)
-      throws SQLException {
-    Watch watch = watches.start(Sql.physical(connection), kind, Thread.currentThread());
-    SQLException failure = null;
-    try (watch) {
-      Answer answer =
-          seat.test(() -> watch.stop(Watch.Stop.WITHDRAWN)) ? wait.run(connection) : Answer.BUSY;
-      watch.close();
-      // A cancel that came too late has done no harm, unlike the closing of the connection.
-      if (watch.stopped() == null
-          || (answer.completed() && !Sql.isClosed(Sql.physical(connection)))) {
-        return answer;
-      }
-    } catch (SQLException e) {
-      failure = e;
-    }
-    if (Thread.currentThread().isInterrupted()) {
-      throw new LockInterruptedException("Interrupted while waiting for " + request);
-    }
-    if (watch.stopped() == Watch.Stop.CLOSED) {
-      throw Queues.closedException();
-    }
-    if (watch.stopped() == Watch.Stop.SILENCE) {
-      throw new DatabaseUnavailableException(
-          "The database went silent during the wait for " + request, failure);
-    }
-    if (failure != null && watch.stopped() == null && !SqlErrors.isLockTimeout(failure, deadline)) {
-      throw failure;
-    }
-    return Answer.BUSY;
+            + " locks, which protects the server's lock table. Commit in smaller pieces, use"
+            + " coarser locks, or raise maxHeldLocks");
   }
 
   void endSavepoint(Connection connection) throws SQLException {

@@ -1,0 +1,279 @@
+package dev.turnstile.spring;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.turnstile.CommitUnknownException;
+import dev.turnstile.Counter;
+import dev.turnstile.Lock;
+import dev.turnstile.jooq.JooqLocks;
+import dev.turnstile.testing.TcpProxy;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Future;
+import java.util.stream.Stream;
+import javax.sql.DataSource;
+import org.jooq.DSLContext;
+import org.jooq.SQLDialect;
+import org.jooq.impl.DSL;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+import org.springframework.context.annotation.Bean;
+import org.springframework.jdbc.core.JdbcTemplate;
+import org.springframework.jdbc.datasource.TransactionAwareDataSourceProxy;
+import org.springframework.jdbc.datasource.lookup.IsolationLevelDataSourceRouter;
+import org.springframework.jdbc.support.JdbcTransactionManager;
+import org.springframework.transaction.TransactionDefinition;
+import org.springframework.transaction.support.TransactionSynchronization;
+import org.springframework.transaction.support.TransactionSynchronizationManager;
+import org.springframework.transaction.support.TransactionTemplate;
+
+class SpringTransactionsTest extends ShopTest {
+  @ParameterizedTest
+  @ValueSource(strings = {WITHOUT_JPA, "spring.application.name=with-jpa"})
+  void everythingJoinsTheCurrentTransactionAndRequiresNewStandsApart(String flavour) {
+    open(flavour);
+    Counter counter = locks.script().counter("c");
+    DSLContext dsl =
+        DSL.using(
+            new TransactionAwareDataSourceProxy(application.getBean(DataSource.class)),
+            SQLDialect.POSTGRES);
+    transaction.executeWithoutResult(
+        status ->
+            Unchecked.call(
+                () -> {
+                  shop.transactional(() -> append(jdbc));
+                  locks.getUserLock("ann").useTransaction(0, tx -> append(jdbc));
+                  JooqLocks.using(dsl).lockForTransaction(locks.getUserLock("bob"), Duration.ZERO);
+                  assertThat(List.of(counter.next(), JooqLocks.using(dsl).next(counter)))
+                      .containsExactly(1L, 2L);
+                  locks.getScriptProperties().setProperty("outer", "undone");
+                  shop.apart(
+                      () ->
+                          locks
+                              .getScriptProperties()
+                              .setProperty("inner", "" + locks.script().counter("audit").next()));
+
+                  assertThat(
+                          Stream.of(
+                                  locks.getScriptLock(),
+                                  locks.getUserLock("ann"),
+                                  locks.getUserLock("bob"),
+                                  locks.script().lock("own"))
+                              .map(this::isFree))
+                      .containsExactly(false, false, false, true);
+                  status.setRollbackOnly();
+                  return null;
+                }));
+    assertItemsAreOneTo(0);
+    assertThat(counter.current()).isEmpty();
+    assertThat(locks.getScriptProperties().getProperties()).isEqualTo(Map.of("inner", "1"));
+  }
+
+  @Test
+  void aReleaseInsideATransactionWaitsForItsCommit() throws Exception {
+    open(WITHOUT_JPA);
+    Future<Long> next =
+        transaction.execute(
+            status -> {
+              locks.getScriptLock().waitLock(0);
+              append(jdbc);
+              Future<Long> successor =
+                  threads.submit(
+                      () ->
+                          rival
+                              .getScriptLock()
+                              .inTransaction(30_000, tx -> db.number("select count(*) from item")));
+              locks.getScriptLock().releaseLock();
+              until(
+                  () ->
+                      locks.inspector().show(locks.getScriptLock().name()).get(0).waiters().size()
+                          == 1);
+              return successor;
+            });
+    assertThat(next.get()).isOne();
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {WITHOUT_JPA, "spring.application.name=with-jpa"})
+  void aLockedMethodAfterACommitHasATransactionOfItsOwn(String flavour) {
+    open(flavour);
+    Runnable twoCalls =
+        () ->
+            Unchecked.call(
+                () -> {
+                  shop.transactional(() -> append(jdbc));
+                  assertThatThrownBy(
+                          () ->
+                              shop.transactional(
+                                  () -> {
+                                    append(jdbc);
+                                    throw new IllegalStateException("undo");
+                                  }))
+                      .hasMessage("undo");
+                  assertThat(isFree(locks.getScriptLock())).isTrue();
+                  return null;
+                });
+    inTransactionWith(
+        new TransactionSynchronization() {
+          @Override
+          public void afterCommit() {
+            twoCalls.run();
+            assertItemsAreOneTo(1);
+          }
+
+          @Override
+          public void afterCompletion(int status) {
+            twoCalls.run();
+          }
+        },
+        () -> {});
+    assertItemsAreOneTo(2);
+  }
+
+  private void inTransactionWith(TransactionSynchronization callbacks, Runnable work) {
+    transaction.executeWithoutResult(
+        status -> {
+          work.run();
+          TransactionSynchronizationManager.registerSynchronization(callbacks);
+        });
+  }
+
+  @Test
+  void anErrorSwallowedJustBeforeTheCommitIsNotASuccess() {
+    open(WITHOUT_JPA);
+    TransactionSynchronization careless =
+        new TransactionSynchronization() {
+          @Override
+          public void beforeCommit(boolean readOnly) {
+            assertThatThrownBy(() -> jdbc.execute("select 1 / 0")).hasMessageContaining("by zero");
+          }
+        };
+    assertThatThrownBy(
+            () ->
+                inTransactionWith(
+                    careless, () -> locks.getScriptLock().useTransaction(0, tx -> append(jdbc))))
+        .hasMessageContaining("SQL error");
+    assertItemsAreOneTo(0);
+  }
+
+  @Test
+  void aRollbackToSpringsSavepointFreesOnlyTheLocksTakenSince() {
+    open(WITHOUT_JPA);
+    TransactionTemplate nested = new TransactionTemplate(transaction.getTransactionManager());
+    nested.setPropagationBehavior(TransactionDefinition.PROPAGATION_NESTED);
+    Lock inner = locks.getUserLock("ann");
+    Runnable undone =
+        () ->
+            nested.executeWithoutResult(
+                status -> {
+                  inner.useTransaction(0, tx -> append(jdbc));
+                  status.setRollbackOnly();
+                });
+    transaction.executeWithoutResult(
+        status -> {
+          undone.run();
+          append(jdbc);
+        });
+    transaction.executeWithoutResult(
+        status -> {
+          locks.getScriptLock().useTransaction(0, tx -> append(jdbc));
+          undone.run();
+          assertThat(List.of(inner.hasLock(), isFree(inner), locks.getScriptLock().hasLock()))
+              .containsExactly(false, true, true);
+        });
+    assertItemsAreOneTo(2);
+  }
+
+  @Test
+  void aLockTakenWhileARepeatableTransactionWasSuspendedCannotServeIt() {
+    open(WITHOUT_JPA);
+    TransactionTemplate suspending = new TransactionTemplate(transaction.getTransactionManager());
+    suspending.setPropagationBehavior(TransactionDefinition.PROPAGATION_NOT_SUPPORTED);
+    transaction.setIsolationLevel(TransactionDefinition.ISOLATION_REPEATABLE_READ);
+    Lock lock = locks.getScriptLock();
+    transaction.executeWithoutResult(
+        status -> {
+          append(jdbc);
+          suspending.executeWithoutResult(none -> lock.waitLock(0));
+          assertThatThrownBy(() -> lock.useTransaction(0, tx -> {}))
+              .hasMessageContaining("snapshot");
+        });
+    transaction.executeWithoutResult(
+        status -> {
+          append(jdbc);
+          lock.useTransaction(0, tx -> append(jdbc));
+        });
+    lock.releaseLock();
+    assertItemsAreOneTo(3);
+  }
+
+  static class TenantTransactions {
+    @Bean
+    JdbcTransactionManager transactionManager(DataSource dataSource) {
+      return new JdbcTransactionManager(dataSource) {
+        private static final long serialVersionUID = 1;
+
+        @Override
+        protected void prepareTransactionalConnection(
+            Connection connection, TransactionDefinition definition) throws SQLException {
+          try (Statement statement = connection.createStatement()) {
+            statement.execute("set local shop.tenant = 'ann'");
+          }
+        }
+      };
+    }
+  }
+
+  @Test
+  void aManagersOwnSetUpIsKeptOrTheLockIsRefused() throws Exception {
+    application = start(List.of(Shop.class, TenantTransactions.class), WITHOUT_JPA);
+    Body check =
+        () ->
+            assertThat(
+                    application
+                        .getBean(JdbcTemplate.class)
+                        .queryForObject("show shop.tenant", String.class))
+                .isEqualTo("ann");
+    application.getBean(Shop.class).transactional(check);
+    assertThatThrownBy(() -> application.getBean(Shop.class).repeatable(check))
+        .hasMessageContaining("has begun above READ COMMITTED");
+  }
+
+  static class Routing {
+    @Bean
+    DataSource dataSource() {
+      return new IsolationLevelDataSourceRouter() {
+        @Override
+        public void afterPropertiesSet() {}
+      };
+    }
+  }
+
+  @Test
+  void aRoutingDataSourceIsRefused() {
+    assertThatThrownBy(() -> start(List.of(Routing.class), WITHOUT_JPA))
+        .hasMessageContaining("routes among databases");
+  }
+
+  @Test
+  void aLostCommitIsReportedAsUnknown() throws Exception {
+    try (TcpProxy network = new TcpProxy(db.url() + "&prepareThreshold=0&sslmode=disable")) {
+      open(WITHOUT_JPA, "spring.datasource.url=" + network.url());
+      assertThatThrownBy(
+              () ->
+                  shop.transactional(
+                      () -> {
+                        append(jdbc);
+                        network.dropReplyTo("COMMIT\0");
+                      }))
+          .isInstanceOf(CommitUnknownException.class);
+    }
+    assertItemsAreOneTo(1);
+  }
+}
