@@ -76,17 +76,22 @@ final class ProcessProbes {
         children.add(JavaProcess.start(ProcessProbes.class, sites));
         children.get(i).expect("ready");
       }
-      Map<String, Long> overtakes = overtakes(children);
+      Map<String, Long> shortQueue = overtakes(children, 8);
+      Map<String, Long> longQueue = overtakes(children, 20);
       Map<String, Long> millis = afterKill(children.get(0), children.get(1));
       Report.printHeader(
-          "Library", "From the kill to the next holder (ms)", "Overtakes among 200 waiters");
+          "Library",
+          "From the kill to the next holder (ms)",
+          "Overtakes, up to 8 waiting",
+          "Overtakes, up to 20 waiting");
       LIBRARIES.forEach(
           library ->
               Report.printRow(
-                  "%s | %,d | %,d",
+                  "%s | %,d | %,d | %,d",
                   library.title,
                   requireNonNull(millis.get(library.name())),
-                  requireNonNull(overtakes.get(library.name()))));
+                  requireNonNull(shortQueue.get(library.name())),
+                  requireNonNull(longQueue.get(library.name()))));
     } finally {
       children.forEach(JavaProcess::close);
       arenas.forEach(Arena::close);
@@ -107,12 +112,12 @@ final class ProcessProbes {
   /**
    * Counts the pairs that entered in the wrong order. Holds outlast the gap, so a queue builds up.
    */
-  private static Map<String, Long> overtakes(List<JavaProcess> children)
+  private static Map<String, Long> overtakes(List<JavaProcess> children, int backlog)
       throws InterruptedException {
     List<JavaProcess> askers =
         new Random(1).ints(WAITERS, 0, children.size()).mapToObj(children::get).toList();
     for (int place = 0; place < WAITERS; place++, Thread.sleep(STAGGER_MILLIS)) {
-      order(askers.get(place), "queue", place, STAGGER_MILLIS + 10);
+      order(askers.get(place), "queue", place, STAGGER_MILLIS + STAGGER_MILLIS * backlog / WAITERS);
     }
     List<Entry> entries = new ArrayList<>();
     for (JavaProcess asker : askers) {

@@ -5,22 +5,30 @@ import static java.time.Duration.ofNanos;
 import static java.util.Objects.requireNonNull;
 import static java.util.concurrent.TimeUnit.MINUTES;
 
-import dev.turnstile.Hold;
 import dev.turnstile.LockService;
 import java.lang.management.ManagementFactory;
 import java.lang.management.MemoryType;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.concurrent.locks.Lock;
+import java.util.concurrent.locks.ReentrantLock;
 import java.util.stream.IntStream;
 
 /** What Turnstile needs at ten times the keys, threads and waiters, and when it is idle. */
 final class ScaleProbes {
+  private static final int WAITERS_FOR_EACH = 10;
+
+  /** The heap for each holder and waiter, and the time to serve each waiter. */
+  private record Crowd(long bytes, long micros) {}
+
   private ScaleProbes() {}
 
   static void run(Servers servers) throws Exception {
@@ -29,26 +37,48 @@ final class ScaleProbes {
         "Waiters",
         "Private connections",
         "Heap for each (bytes)",
-        "Time to serve each (µs)");
-    for (int held : new int[] {100, 100, 1_000}) {
-      try (Arena arena = Arena.open(servers, Duration.ZERO)) {
-        crowd(arena, held, 10 * held);
+        "Time to serve each (µs)",
+        "The same on a ReentrantLock");
+    for (boolean timed : new boolean[] {false, true}) {
+      for (int held : new int[] {100, 1_000}) {
+        try (Arena arena = Arena.open(servers, Duration.ZERO)) {
+          Crowd crowd = crowd(Library.TURNSTILE.connect(arena), held);
+          Map<String, Lock> local = new ConcurrentHashMap<>();
+          Crowd control =
+              crowd(
+                  key -> Library.locked(local.computeIfAbsent(key, any -> new ReentrantLock(true))),
+                  held);
+          if (timed) {
+            Report.printRow(
+                "%,d | %,d | %d | %,d | %d | %d",
+                held,
+                WAITERS_FOR_EACH * held,
+                arena.connections(),
+                crowd.bytes(),
+                crowd.micros(),
+                control.micros());
+          }
+        }
       }
     }
-    Report.printHeader("Threads on own keys", "Other keys held", "Median a second");
+    Report.printHeader(
+        "Threads on own keys", "Other keys held", "Median a second", "Hand-written SQL");
     for (int[] size : new int[][] {{64, 30}, {64, 300}, {640, 30}}) {
       Workload workload =
-          new Workload(
+          Workload.versusSql(
               "",
               size[0],
-              List.of(
-                  new Workload.Contender(
-                      "Turnstile", false, arena -> besideHeldKeys(arena, size[1]))));
+              arena -> besideHeldKeys(arena, size[1]),
+              arena -> {
+                Library.Client sql = Library.SQL.connect(arena);
+                return new Workload.Trial(
+                    (thread, count) -> sql.lock("" + thread).close(),
+                    operations -> arena.db.assertNoLeaks());
+              });
+      Comparison result = Comparison.run(workload, servers, 3, ofMillis(600));
       Report.printRow(
-          "%d | %d | %,.0f",
-          size[0],
-          size[1],
-          Comparison.run(workload, servers, 3, ofMillis(600)).turnstile().median());
+          "%d | %d | %,.0f | %,.0f",
+          size[0], size[1], result.turnstile().median(), result.baseline().median());
     }
     Report.printHeader("Library", "Bytes sent in 20 idle seconds");
     idle(servers);
@@ -62,9 +92,9 @@ final class ScaleProbes {
         operations -> Workload.expect(held, locks.inspector().list().size(), "locks"));
   }
 
-  private static void crowd(Arena arena, int held, int waiting) throws Exception {
-    LockService locks = arena.turnstile();
-    locks.getScriptLock().acquire(0).close();
+  private static Crowd crowd(Library.Client client, int held) throws Exception {
+    int waiting = WAITERS_FOR_EACH * held;
+    client.lock("warm-up").close();
     CountDownLatch go = new CountDownLatch(1);
     CountDownLatch queued = new CountDownLatch(waiting);
     CountDownLatch served = new CountDownLatch(waiting);
@@ -78,32 +108,35 @@ final class ScaleProbes {
                         () -> {
                           go.await();
                           queued.countDown();
-                          try (Hold hold = locks.getUserLock("" + i % held).acquire(Library.WAIT)) {
+                          try (AutoCloseable hold = client.lock("" + i % held)) {
                             served.countDown();
                           }
                           return dismissed.await(2, MINUTES);
                         }))
             .toList();
     long before = usedHeap();
-    List<Hold> holds =
-        IntStream.range(0, held).mapToObj(key -> locks.getUserLock("" + key).acquire(0)).toList();
+    List<AutoCloseable> holds = new ArrayList<>();
+    for (int key = 0; key < held; key++) {
+      holds.add(client.lock("" + key));
+    }
     go.countDown();
     queued.await();
     Thread.sleep(1_000);
     long bytes = (usedHeap() - before) / (held + waiting);
-    long connections = arena.connections();
 
     long start = System.nanoTime();
-    holds.forEach(Hold::close);
+    for (AutoCloseable hold : holds) {
+      hold.close();
+    }
     Workload.expect(1, served.await(2, MINUTES) ? 1 : 0, "crowd served");
-    Report.printRow(
-        "%,d | %,d | %d | %,d | %d",
-        held, waiting, connections, bytes, (System.nanoTime() - start) / 1_000 / waiting);
+    long micros = (System.nanoTime() - start) / 1_000 / waiting;
     dismissed.countDown();
     for (Future<Boolean> waiter : waiters) {
       waiter.get();
     }
     threads.shutdown();
+    Workload.expect(1, threads.awaitTermination(2, MINUTES) ? 1 : 0, "crowd gone");
+    return new Crowd(bytes, micros);
   }
 
   private static long usedHeap() {

@@ -27,6 +27,7 @@ final class KeyQueue {
   /** A block that has had no connection for this long may be waiting for those behind it. */
   static final long STALL = MILLISECONDS.toNanos(250);
 
+  private final Pace pace;
   private final Consumer<KeyQueue> onEmpty;
   private final List<Waiter> overdue = new ArrayList<>(0);
   private final Line line = new Line();
@@ -36,9 +37,10 @@ final class KeyQueue {
   final long createdAt;
   volatile boolean reported;
 
-  KeyQueue(Target target, long now, Consumer<KeyQueue> onEmpty) {
+  KeyQueue(Target target, long now, Pace pace, Consumer<KeyQueue> onEmpty) {
     this.target = target;
     this.createdAt = now;
+    this.pace = pace;
     this.onEmpty = onEmpty;
   }
 
@@ -49,6 +51,7 @@ final class KeyQueue {
     }
     Party party = line.last;
     if (party == null || !party.admits(waiter, now)) {
+      line.hurry(now);
       party = new Party(waiter.form, waiter.target.shared(), now);
       line.insert(party, null);
       party.hasQueued = !line.isClear(party);
@@ -165,6 +168,10 @@ final class KeyQueue {
     if (party.state != State.GONE) {
       party.undecided &= !party.hasTried;
       party.backOff(now, againAtOnce);
+      if (!againAtOnce && !line.isClear(party)) {
+        // It is only after a seat: it will be woken when its way clears.
+        party.retryAt = later(party.retryAt, pace.nextTurn(now));
+      }
       wakeWhoCanAct();
     }
   }

@@ -85,6 +85,18 @@ final class Line {
     return count;
   }
 
+  /** Ends a long pause of the next to ask, which would keep a newcomer from a free seat. */
+  void hurry(long now) {
+    Party party = first;
+    while (party != null && party.state != State.FORMING) {
+      party = party.next;
+    }
+    if (party != null && party.retryAt - now > Party.LONGEST_PAUSE) {
+      party.retryAt = now;
+      party.leader().wake();
+    }
+  }
+
   void wakeWhoCanAsk() {
     boolean clear = true;
     boolean nextToAsk = true;

@@ -26,7 +26,7 @@ final class Party {
   private static final long LONGEST_SPAN = MILLISECONDS.toNanos(50);
 
   private static final long SHORTEST_PAUSE = MILLISECONDS.toNanos(1);
-  private static final long LONGEST_PAUSE = MILLISECONDS.toNanos(50);
+  static final long LONGEST_PAUSE = MILLISECONDS.toNanos(50);
 
   final Form form;
   final boolean shared;

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 /** The queue of every key that someone in this service holds or awaits. */
 public final class Queues {
   private final Map<Long, KeyQueue> byKey = new ConcurrentHashMap<>();
-
+  private final Pace pace = new Pace(System.nanoTime());
   private final Watchdog watchdog;
   private volatile boolean closed;
 
@@ -22,7 +22,7 @@ public final class Queues {
     while (true) {
       long now = System.nanoTime();
       KeyQueue queue =
-          byKey.computeIfAbsent(target.key(), key -> new KeyQueue(target, now, this::forget));
+          byKey.computeIfAbsent(target.key(), key -> new KeyQueue(target, now, pace, this::forget));
       Waiter waiter = new Waiter(queue, target, form, deadline, task);
       if (queue.join(waiter, now)) {
         if (closed) {

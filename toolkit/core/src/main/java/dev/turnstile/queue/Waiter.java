@@ -58,7 +58,6 @@ public final class Waiter {
       if (ask != null) {
         return ask;
       }
-
       if (state == State.WAITING && inTransaction.getAsBoolean()) {
         LockSupport.parkNanos(this, Math.min(KeyQueue.STALL, wakeAt - System.nanoTime()));
         queue.passStalledBlock(this, System.nanoTime());

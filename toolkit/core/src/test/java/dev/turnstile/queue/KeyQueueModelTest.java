@@ -77,7 +77,7 @@ class KeyQueueModelTest {
     }
     if (queue == null || emptied) {
       emptied = false;
-      queue = new KeyQueue(TARGET, now, empty -> emptied = true);
+      queue = new KeyQueue(TARGET, now, new Pace(now), empty -> emptied = true);
     }
     Form form = any(List.of(Form.values())).orElseThrow();
     long wait =
