@@ -179,7 +179,7 @@ abstract class DatabaseTest {
     return LockSupport.getBlocker(thread) instanceof Waiter
         || LockSupport.getBlocker(thread) instanceof Semaphores
         || Stream.of(thread.getStackTrace())
-            .anyMatch(frame -> frame.getMethodName().equals("watched"));
+            .anyMatch(frame -> frame.getClassName().endsWith(".WatchedWait"));
   }
 
   /** Holds a lock on another thread until closed. */
