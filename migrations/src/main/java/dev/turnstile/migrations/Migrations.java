@@ -17,8 +17,13 @@ import org.flywaydb.core.api.FlywayException;
 
 /** Creates and upgrades schema {@code turnstile}, which has a history table of its own. */
 public final class Migrations {
-  private static final List<String> SCRIPTS =
-      List.of("V1__counters_and_properties.sql", "V2__jobs_and_inspection.sql");
+  /** A migration, and a table that it creates, by which it is known where there is no history. */
+  private record Script(String file, String table) {}
+
+  private static final List<Script> SCRIPTS =
+      List.of(
+          new Script("V1__counters_and_properties.sql", "counter"),
+          new Script("V2__jobs_and_inspection.sql", "job_run"));
 
   // A two-part key cannot be that of any lock. The first part is "turn" in ASCII.
   private static final String TAKE_TURN =
@@ -78,12 +83,27 @@ public final class Migrations {
 
   /** Spares every start but the first the cost of Flyway. A newer schema counts as current. */
   private static boolean isCurrent(Statement statement) throws SQLException {
-    return isTrue(statement, "select to_regclass('turnstile.schema_history') is not null")
-        && isTrue(
-            statement,
-            "select count(*) > 0 from turnstile.schema_history where success and version = '"
-                + SCRIPTS.size()
-                + "'");
+    if (exists(statement, "schema_history")) {
+      return isTrue(
+          statement,
+          "select count(*) > 0 from turnstile.schema_history where success and version = '"
+              + SCRIPTS.size()
+              + "'");
+    }
+    int version = 0;
+    while (version < SCRIPTS.size() && exists(statement, SCRIPTS.get(version).table())) {
+      version++;
+    }
+    if (version > 0 && version < SCRIPTS.size()) {
+      throw new IllegalStateException(
+          "Schema turnstile is at version %d, and was made by another tool. Upgrade it with that tool, from the SQL of: turnstile migrate --sql %d"
+              .formatted(version, version));
+    }
+    return version > 0;
+  }
+
+  private static boolean exists(Statement statement, String table) throws SQLException {
+    return isTrue(statement, "select to_regclass('turnstile." + table + "') is not null");
   }
 
   private static boolean isTrue(Statement statement, String query) throws SQLException {
@@ -111,10 +131,10 @@ public final class Migrations {
     }
     StringBuilder sql =
         new StringBuilder(afterVersion == 0 ? "create schema if not exists turnstile;\n" : "");
-    for (String script : SCRIPTS.subList(afterVersion, SCRIPTS.size())) {
-      try (InputStream text = requireNonNull(Migrations.class.getResourceAsStream(script))) {
+    for (Script script : SCRIPTS.subList(afterVersion, SCRIPTS.size())) {
+      try (InputStream text = requireNonNull(Migrations.class.getResourceAsStream(script.file()))) {
         sql.append("\n-- ")
-            .append(script)
+            .append(script.file())
             .append("\n\n")
             .append(new String(text.readAllBytes(), UTF_8));
       } catch (IOException e) {

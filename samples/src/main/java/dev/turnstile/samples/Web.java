@@ -20,7 +20,7 @@ final class Web implements Callable<Integer> {
   int port = 8080;
 
   @Option(names = "--seats", description = "How many tickets there are.")
-  int seats = 10_000;
+  int seats = 100_000;
 
   @Option(
       names = "--sale-millis",

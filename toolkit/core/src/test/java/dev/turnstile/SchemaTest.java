@@ -53,7 +53,10 @@ class SchemaTest extends DatabaseTest {
     db.execute(Migrations.sql(0).replace(Migrations.sql(1), ""));
     assertThat(locks.script().sequence("s").next()).isOne();
     assertThatThrownBy(locks.script().job("j")::lastSuccess).hasMessageContaining("out of date");
+    assertThatThrownBy(() -> Migrations.migrate(db.dataSource()))
+        .hasMessageContaining("migrate --sql 1");
     db.execute(Migrations.sql(1));
+    assertThat(Migrations.migrate(db.dataSource())).isZero();
     assertThat(locks.script().job("j").lastSuccess()).isEmpty();
   }
 

@@ -59,7 +59,7 @@ record DatabaseUrl(String jdbcUrl, Properties defaults) {
     if (!parts.matches()) {
       throw new Failure(
           Failure.USAGE,
-          "The URL must start with jdbc:postgresql:, postgres:// or postgresql://, and percent-escape any / or ? in its password");
+          "Write the URL as postgres://user@host:5432/database or jdbc:postgresql://host:5432/database?user=name. Percent-escape any / or ? in a password");
     }
     put(parameters, "user", decode(parts.group(1)));
     put(parameters, "password", decode(parts.group(2)));

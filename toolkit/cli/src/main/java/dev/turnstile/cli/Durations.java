@@ -1,35 +1,34 @@
 package dev.turnstile.cli;
 
 import static java.time.Duration.ofMillis;
-import static java.util.Objects.requireNonNull;
+import static java.util.stream.Collectors.joining;
 
 import java.time.Duration;
 import java.time.format.DateTimeParseException;
+import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** Durations as people type them: {@code 5}, {@code 1.5}, {@code 500ms}, {@code 2m} or ISO-8601. */
+/** Durations as people type them: {@code 1.5}, {@code 500ms}, {@code 1h30m} or ISO-8601. */
 final class Durations {
-  private static final Pattern SHORT = Pattern.compile("(\\d+\\.?\\d*|\\.\\d+) ?(ms|s|m|min|h|d|)");
-  private static final Map<String, Long> MILLIS =
-      Map.of(
-          "ms",
-          1L,
-          "",
-          1_000L,
-          "s",
-          1_000L,
-          "m",
-          60_000L,
-          "min",
-          60_000L,
-          "h",
-          3_600_000L,
-          "d",
-          86_400_000L);
+  private record Unit(String names, Duration length) {}
+
+  private static final String NUMBER = "(\\d+\\.?\\d*|\\.\\d+)";
+  private static final List<Unit> UNITS =
+      List.of(
+          new Unit("w|weeks?", Duration.ofDays(7)),
+          new Unit("d|days?", Duration.ofDays(1)),
+          new Unit("h|hrs?|hours?", Duration.ofHours(1)),
+          new Unit("m|mins?|minutes?", Duration.ofMinutes(1)),
+          new Unit("s|secs?|seconds?", Duration.ofSeconds(1)),
+          new Unit("ms", ofMillis(1)));
+  private static final Pattern IN_UNITS =
+      Pattern.compile(
+          UNITS.stream()
+              .map(unit -> "(?:" + NUMBER + " ?(?:" + unit.names() + ") ?)?")
+              .collect(joining()));
 
   private Durations() {}
 
@@ -38,14 +37,24 @@ final class Durations {
         .orElseThrow(
             () ->
                 new IllegalArgumentException(
-                    "'" + text + "' is not a duration. Write 5, 1.5, 500ms, 2m, 3h, 7d or PT2M"));
+                    "'"
+                        + text
+                        + "' is not a duration. Write 5, 1.5, 500ms, 2m, 1h30m, 7d or PT2M"));
+  }
+
+  static boolean isBareNumber(String text) {
+    return text.strip().matches(NUMBER);
   }
 
   static Optional<Duration> tryParse(String text) {
-    Matcher parts = SHORT.matcher(text.strip().toLowerCase(Locale.ROOT));
-    if (parts.matches()) {
-      double millis =
-          Double.parseDouble(parts.group(1)) * requireNonNull(MILLIS.get(parts.group(2)));
+    String lower = text.strip().toLowerCase(Locale.ROOT);
+    Matcher parts = IN_UNITS.matcher(isBareNumber(lower) ? lower + "s" : lower);
+    if (!lower.isEmpty() && parts.matches()) {
+      double millis = 0;
+      for (int i = 0; i < UNITS.size(); i++) {
+        String count = parts.group(i + 1);
+        millis += count == null ? 0 : Double.parseDouble(count) * UNITS.get(i).length().toMillis();
+      }
       return Optional.of(ofMillis(Math.round(millis)));
     }
     try {

@@ -43,7 +43,12 @@ final class JobCommands extends Subcommand {
       description = "Forgets old attempts except the last success, and prints how many.")
   void prune(
       @Parameters(paramLabel = "JOB") LockName name,
-      @Option(names = "--older-than", required = true, paramLabel = "DURATION") Duration age) {
+      @Option(names = "--older-than", required = true, paramLabel = "DURATION") String olderThan) {
+    Duration age = Durations.parse(olderThan);
+    // Pruning opens done periods again, so 30 must not be taken for seconds when it meant days.
+    if (Durations.isBareNumber(olderThan) && !age.isZero()) {
+      throw new Failure(Failure.USAGE, "--older-than needs a unit, as in " + olderThan + "d");
+    }
     int forgotten = with(name, job -> job.prune(age));
     output.print(forgotten);
   }

@@ -1,7 +1,9 @@
 package dev.turnstile.cli;
 
 import dev.turnstile.LockName;
+import java.time.DateTimeException;
 import java.time.Duration;
+import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -76,15 +78,28 @@ public final class Main {
     return line.setExpandAtFiles(false)
         .registerConverter(LockName.class, text -> converted(() -> LockName.parse(text)))
         .registerConverter(Duration.class, text -> converted(() -> Durations.parse(text)))
+        .registerConverter(ZoneId.class, Main::zone)
         .setOut(Output.OUT)
         .setErr(Output.ERR)
         .setExecutionExceptionHandler((failure, command, parsed) -> report(failure))
         .setParameterExceptionHandler(
             (mistake, given) -> {
               String command = mistake.getCommandLine().getCommandSpec().qualifiedName();
-              Output.message(mistake.getMessage() + ". See " + command + " --help");
+              String message =
+                  String.valueOf(mistake.getMessage())
+                      .replaceFirst("positional parameter at index \\S+ \\((\\w+)\\)", "$1");
+              Output.message(message + ". See " + command + " --help");
               return Failure.USAGE;
             });
+  }
+
+  private static ZoneId zone(String name) {
+    try {
+      return ZoneId.of(name);
+    } catch (DateTimeException e) {
+      throw new CommandLine.TypeConversionException(
+          "'" + name + "' is not a time zone. Write Europe/Paris, UTC or +09:00");
+    }
   }
 
   private static <T> T converted(Supplier<T> parse) {

@@ -5,7 +5,6 @@ import static java.time.Duration.ofSeconds;
 import dev.turnstile.Acquirable;
 import dev.turnstile.Hold;
 import dev.turnstile.Job;
-import dev.turnstile.JobPeriod;
 import dev.turnstile.JobRecord;
 import dev.turnstile.JobResult;
 import dev.turnstile.Lock;
@@ -17,13 +16,10 @@ import dev.turnstile.TurnstileException;
 import java.sql.SQLException;
 import java.time.Duration;
 import java.time.ZoneId;
-import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
-import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.Stack;
@@ -35,6 +31,7 @@ import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
 
 @Command(
     name = "run",
@@ -47,6 +44,8 @@ import picocli.CommandLine.Parameters;
     })
 final class Run extends Subcommand implements Callable<Integer> {
   private static final Set<String> SCHEMA_MISSING = Set.of("3F000", "42883");
+
+  @Spec CommandLine.Model.CommandSpec spec;
 
   @Option(
       names = {"-w", "--wait", "--timeout"},
@@ -95,7 +94,7 @@ final class Run extends Subcommand implements Callable<Integer> {
   @Nullable String once;
 
   @Option(names = "--zone", description = "The zone of --once day (default: UTC).")
-  ZoneId zone = ZoneOffset.UTC;
+  @Nullable ZoneId zone;
 
   @Option(names = "--rerun", description = "With --once, run even if the period is done.")
   boolean rerun;
@@ -151,6 +150,7 @@ final class Run extends Subcommand implements Callable<Integer> {
 
   @Override
   public Integer call() {
+    check(!lockIsMissing(), "Give a LOCK before --");
     check(
         (shellCommand == null) != command.isEmpty(),
         "Give either a command after -- or a text after -c");
@@ -159,8 +159,8 @@ final class Run extends Subcommand implements Callable<Integer> {
         permits == null || (!shared && others.isEmpty() && !name.name().isEmpty()),
         "--permits needs a path with a name, such as desk/script/export, and goes with neither --shared nor --and");
     check(
-        once == null ? !rerun : !shared && permits == null && others.isEmpty(),
-        "--rerun needs --once, which needs a single exclusive lock");
+        once == null ? !rerun && zone == null : !shared && permits == null && others.isEmpty(),
+        "--rerun and --zone need --once, which needs a single exclusive lock");
     command = shellCommand == null ? command : List.of("/bin/sh", "-c", shellCommand);
     wait = noWait ? Duration.ZERO : wait;
     String program = command.get(0).substring(command.get(0).lastIndexOf('/') + 1);
@@ -178,6 +178,13 @@ final class Run extends Subcommand implements Callable<Integer> {
     } catch (LockTimeoutException busy) {
       throw new Failure(busyStatus, busy.getMessage() + ". See: turnstile show " + busy.lock());
     }
+  }
+
+  /** Whether the word that was read as the lock is the first of the command, such as sudo. */
+  private boolean lockIsMissing() {
+    List<String> words = spec.commandLine().getParseResult().originalArgs();
+    int beforeLock = words.size() - command.size() - 2;
+    return shellCommand == null && beforeLock >= 0 && words.get(beforeLock).equals("--");
   }
 
   private static void check(boolean fine, String otherwise) {
@@ -198,7 +205,8 @@ final class Run extends Subcommand implements Callable<Integer> {
   }
 
   private int runOnce(Job job, String given) {
-    String period = period(given).map(kind -> kind.at(job.databaseTime())).orElse(given);
+    String period =
+        Periods.parse(given, zone).map(kind -> kind.at(job.databaseTime())).orElse(given);
     Job.Body<CommandFailed> body =
         run -> {
           int status = runChild(run.hold(), Map.of("TURNSTILE_PERIOD", period));
@@ -230,24 +238,6 @@ final class Run extends Subcommand implements Callable<Integer> {
     }
   }
 
-  /** Empty for a label. A bare number is one too, such as a year. */
-  private Optional<JobPeriod> period(String given) {
-    return switch (given.toLowerCase(Locale.ROOT)) {
-      case "day", "daily" -> Optional.of(JobPeriod.day(zone));
-      case "hour", "hourly" -> Optional.of(JobPeriod.hour());
-      case "week", "weekly", "month", "monthly", "year", "yearly", "minute" ->
-          throw new Failure(
-              Failure.USAGE,
-              "--once "
-                  + given
-                  + " would be a label, and run only once ever. Give a length, or a label that changes, such as \"$(date -u +%Y-%m)\"");
-      default ->
-          Durations.tryParse(given)
-              .filter(length -> !given.matches("[\\d.]+"))
-              .map(JobPeriod::every);
-    };
-  }
-
   private int runChild(Hold hold, Map<String, String> variables) {
     Map<String, String> environment = new HashMap<>(variables);
     token(hold)
@@ -272,7 +262,9 @@ final class Run extends Subcommand implements Callable<Integer> {
           && SCHEMA_MISSING.contains(String.valueOf(cause.getSQLState()))) {
         return OptionalLong.empty();
       }
-      throw e;
+      throw new Failure(
+          Failure.statusOf(e),
+          "The command gets no fencing token, so it was not run. " + e.getMessage());
     }
   }
 }

@@ -87,6 +87,8 @@ class RunTest extends CommandTest {
         Files.createFile(folder.resolve("plain")).toString());
     assertFails(64, "not a duration", "run", "-w", "soon", "desk", "true");
     assertFails(64, "not a lock path", "run", "desk/stock", "true");
+    assertFails(64, "Give a LOCK", "run", "-w", "5", "--", "nice", "touch", "ran");
+    assertFails(64, "needs a unit", "job", "prune", "desk", "--older-than", "30");
     assertFails(64, "Give either a command", "run", "desk");
     assertFails(
         69,

@@ -102,7 +102,7 @@ public final class SqlErrors {
         && e instanceof PSQLException server
         && server.getServerErrorMessage() != null
         && Objects.equals(server.getServerErrorMessage().getRoutine(), "pg_terminate_backend")) {
-      return ". As a superuser, run: GRANT pg_signal_backend TO <role>. Only a superuser can end a superuser's session";
+      return ". Only a superuser can end a superuser's session. For any other, have one run: GRANT pg_signal_backend TO <role>";
     }
     if (MISSING_OBJECT.contains(state)) {
       return ". Schema turnstile is missing or out of date: call Migrations.migrate(dataSource) from"

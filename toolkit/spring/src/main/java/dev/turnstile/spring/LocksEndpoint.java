@@ -3,6 +3,7 @@ package dev.turnstile.spring;
 import dev.turnstile.LockService;
 import dev.turnstile.LockStatus;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.springframework.boot.actuate.endpoint.annotation.Endpoint;
 import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
 
@@ -11,6 +12,14 @@ import org.springframework.boot.actuate.endpoint.annotation.ReadOperation;
  */
 @Endpoint(id = "locks")
 public final class LocksEndpoint {
+  /** A {@link LockStatus} with its key as text, since JavaScript rounds 64-bit numbers. */
+  public record Entry(
+      @Nullable String key,
+      @Nullable String path,
+      String kind,
+      List<LockStatus.Session> holders,
+      List<LockStatus.Session> waiters) {}
+
   private final LockService locks;
 
   LocksEndpoint(LockService locks) {
@@ -18,7 +27,16 @@ public final class LocksEndpoint {
   }
 
   @ReadOperation
-  public List<LockStatus> locks() {
-    return locks.inspector().list();
+  public List<Entry> locks() {
+    return locks.inspector().list().stream()
+        .map(
+            lock ->
+                new Entry(
+                    lock.key() == null ? null : lock.key().toString(),
+                    lock.path(),
+                    lock.kind(),
+                    lock.holders(),
+                    lock.waiters()))
+        .toList();
   }
 }

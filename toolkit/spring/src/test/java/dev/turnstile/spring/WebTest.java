@@ -164,6 +164,8 @@ class WebTest extends SpringTest {
     try (Hold hold = rival.getDocumentLock("1").acquire(0)) {
       late = get("/rename-and-take");
       until(() -> get("/actuator/locks").join().body().matches(".*rival.*\"waiters\":\\[\\{.*"));
+      assertThat(get("/actuator/locks").join().body())
+          .contains("\"" + rival.getDocumentLock("1").key() + "\"");
       db.execute("update product set stock = 5");
     }
     assertThat(late.join().body()).isEqualTo("4");

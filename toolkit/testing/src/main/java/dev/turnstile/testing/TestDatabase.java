@@ -108,10 +108,19 @@ public final class TestDatabase implements AutoCloseable {
     long start = System.nanoTime();
     for (List<String> leaks = leaks(); !leaks.isEmpty(); leaks = leaks()) {
       if (System.nanoTime() - start > SETTLING_TIME.toNanos()) {
-        throw new AssertionError("Left behind: " + String.join(", ", leaks));
+        throw new AssertionError("Left behind: " + String.join(", ", leaks) + knownPaths());
       }
       LockSupport.parkNanos(MILLISECONDS.toNanos(20));
     }
+  }
+
+  private String knownPaths() {
+    boolean migrated = number("select count(to_regclass('turnstile.locks'))") > 0;
+    List<String> paths =
+        migrated
+            ? column("select distinct path from turnstile.locks where path is not null")
+            : List.of();
+    return paths.isEmpty() ? "" : ". The locks include " + String.join(", ", paths);
   }
 
   private List<String> leaks() {
