@@ -72,7 +72,7 @@ public final class Benchmarks implements Callable<Integer> {
       if (suites.contains(Suite.MAIN)) {
         List<Comparison> results = compare(servers, MainWorkloads.all());
         Report.printSummary(results);
-        Report.draw(results, chart);
+        Chart.draw(results, chart);
       }
       if (suites.contains(Suite.FEATURES)) {
         Report.printSummary(compare(servers, FeatureWorkloads.all()));
