@@ -165,7 +165,13 @@ class DocsTest {
         assertThat(target).exists();
         if (!link.group(2).isEmpty()) {
           assertThat(find("(?m)^#+ (.*)", target))
-              .extracting(heading -> heading.group(1).toLowerCase(Locale.ROOT).replace(' ', '-'))
+              .extracting(
+                  heading ->
+                      heading
+                          .group(1)
+                          .toLowerCase(Locale.ROOT)
+                          .replaceAll("[^\\w -]", "")
+                          .replace(' ', '-'))
               .contains(link.group(2));
         }
       }
