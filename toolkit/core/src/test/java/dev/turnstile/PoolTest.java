@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import com.zaxxer.hikari.HikariDataSource;
 import dev.turnstile.testing.TcpProxy;
 import java.sql.Connection;
+import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CyclicBarrier;
@@ -198,6 +199,19 @@ class PoolTest extends DatabaseTest {
       assertThatThrownBy(() -> many.forEach(each -> each.lockForTransaction(connection, NOW)))
           .hasMessageContaining("maxHeldLocks");
       assertThat(db.number("select count(*)" + ADVISORY)).isEqualTo(2000);
+    }
+  }
+
+  @Test
+  void aConnectionThatThePoolHasSeenBreakCountsAsUnavailable() throws Exception {
+    try (Connection connection = db.dataSource().getConnection();
+        Statement statement = connection.createStatement()) {
+      connection.setAutoCommit(false);
+      assertThatThrownBy(() -> statement.execute("select pg_terminate_backend(pg_backend_pid())"))
+          .hasMessageContaining("terminating connection");
+      assertThatThrownBy(() -> lock.lockForTransaction(connection, NOW))
+          .isInstanceOf(DatabaseUnavailableException.class)
+          .hasMessageContaining("Connection is closed");
     }
   }
 

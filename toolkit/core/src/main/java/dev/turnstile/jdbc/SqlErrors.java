@@ -150,6 +150,8 @@ public final class SqlErrors {
   }
 
   private static String state(SQLException e) {
-    return Objects.requireNonNullElse(e.getSQLState(), "");
+    // Once HikariCP has seen a connection break, it refuses further calls without a state.
+    String unstated = "Connection is closed".equals(e.getMessage()) ? "08003" : "";
+    return Objects.requireNonNullElse(e.getSQLState(), unstated);
   }
 }
