@@ -65,4 +65,14 @@ final class Jdbc {
         "update cell set n = ? where id = 1",
         Long.parseLong(run(connection, "select n from cell where id = 1").get(0)) + 1);
   }
+
+  /** A block as it is written by hand. */
+  static void locked(DataSource pool, Work work) throws Exception {
+    transaction(
+        pool,
+        connection -> {
+          run(connection, "select pg_advisory_xact_lock(?)", 1L);
+          work.run(connection);
+        });
+  }
 }

@@ -125,13 +125,7 @@ final class MainWorkloads {
                     List<HikariDataSource> pools = several(services, arena::pool);
                     return addingToCell(
                         arena,
-                        (thread, count) ->
-                            Jdbc.transaction(
-                                pools.get(thread % services),
-                                connection -> {
-                                  Jdbc.run(connection, "select pg_advisory_xact_lock(?)", 1L);
-                                  Jdbc.addOne(connection);
-                                }));
+                        (thread, count) -> Jdbc.locked(pools.get(thread % services), Jdbc::addOne));
                   };
               default ->
                   arena -> {

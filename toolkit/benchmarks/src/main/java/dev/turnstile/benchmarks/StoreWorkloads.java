@@ -131,16 +131,15 @@ final class StoreWorkloads {
                         "bytes"),
             pool ->
                 key ->
-                    Jdbc.transaction(
+                    Jdbc.locked(
                         pool,
-                        connection -> {
-                          Jdbc.run(connection, "select pg_advisory_xact_lock(?)", 1L);
-                          Jdbc.run(
-                              connection,
-                              UPSERT,
-                              key,
-                              Jdbc.run(connection, "select v from kv where k = ?", key).get(0));
-                        })));
+                        connection ->
+                            Jdbc.run(
+                                connection,
+                                UPSERT,
+                                key,
+                                Jdbc.run(connection, "select v from kv where k = ?", key)
+                                    .get(0)))));
   }
 
   private static List<Workload> counters(int rows) {
@@ -152,15 +151,13 @@ final class StoreWorkloads {
             scope -> key -> scope.lock().useTransaction(WAIT, tx -> scope.counter(key).next()),
             pool ->
                 key ->
-                    Jdbc.transaction(
+                    Jdbc.locked(
                         pool,
-                        connection -> {
-                          Jdbc.run(connection, "select pg_advisory_xact_lock(?)", 1L);
-                          Jdbc.run(
-                              connection,
-                              "insert into kv (k, n) values (?, 1) on conflict (k) do update set n = kv.n + 1 returning n",
-                              key);
-                        })),
+                        connection ->
+                            Jdbc.run(
+                                connection,
+                                "insert into kv (k, n) values (?, 1) on conflict (k) do update set n = kv.n + 1 returning n",
+                                key))),
         stored(
             "counters(), %,d counters".formatted(rows),
             rows,

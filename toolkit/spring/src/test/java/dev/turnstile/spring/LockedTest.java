@@ -100,14 +100,7 @@ class LockedTest extends ShopTest {
           throw checked;
         };
     assertThatThrownBy(() -> shop.bare(failing)).isSameAs(checked);
-    assertThatThrownBy(
-            () ->
-                shop.transactional(
-                    () -> {
-                      append(jdbc);
-                      throw new IllegalStateException("undo");
-                    }))
-        .hasMessage("undo");
+    appendAndFail();
     assertThatThrownBy(
             () ->
                 shop.transactional(

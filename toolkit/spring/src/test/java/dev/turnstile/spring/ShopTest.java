@@ -1,5 +1,7 @@
 package dev.turnstile.spring;
 
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
 import dev.turnstile.LockService;
 import dev.turnstile.ScopeKind;
 import java.util.List;
@@ -83,5 +85,16 @@ abstract class ShopTest extends SpringTest {
     locks = application.getBean(LockService.class);
     jdbc = application.getBean(JdbcTemplate.class);
     transaction = application.getBean(TransactionTemplate.class);
+  }
+
+  void appendAndFail() {
+    assertThatThrownBy(
+            () ->
+                shop.transactional(
+                    () -> {
+                      append(jdbc);
+                      throw new IllegalStateException("undo");
+                    }))
+        .hasMessage("undo");
   }
 }

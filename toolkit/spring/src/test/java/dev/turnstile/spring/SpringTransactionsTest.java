@@ -108,14 +108,7 @@ class SpringTransactionsTest extends ShopTest {
             Unchecked.call(
                 () -> {
                   shop.transactional(() -> append(jdbc));
-                  assertThatThrownBy(
-                          () ->
-                              shop.transactional(
-                                  () -> {
-                                    append(jdbc);
-                                    throw new IllegalStateException("undo");
-                                  }))
-                      .hasMessage("undo");
+                  appendAndFail();
                   assertThat(isFree(locks.getScriptLock())).isTrue();
                   return null;
                 });
